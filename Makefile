@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
+
+.PHONY: install run test test-slow test-wheel lint format requirements
+
+install: $(INSTALLED)
+
+# --no-deps, because requirements.txt overrides two of TF-Agents' pins.
+$(INSTALLED): requirements.txt setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+run: $(INSTALLED)
+	$(BIN)/carla-tf train --root_dir=runs/default
+
+test: $(INSTALLED)
+	$(PYTEST) -m "not slow and not wheel"
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow
+
+# Installs the package as users do, into new Python 3.11 environments.
+test-wheel: $(INSTALLED)
+	$(BIN)/python -m pytest -m wheel
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(INSTALLED)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+# Needs uv.
+requirements:
+	uv pip compile setup.py --extra=dev --override=requirements-overrides.txt --universal \
+		--python-version=3.11 --no-header --no-annotate --quiet --output-file=requirements.txt

@@ -1,0 +1,27 @@
+"""Contextual reinforcement learning from pixels.
+
+Importing this package registers `ContextualGrid-v0` with Gymnasium. TensorFlow is imported only
+when a function needs it.
+"""
+
+import os
+
+import gymnasium
+
+from carla_tf.api import evaluate, export, load_policy, probe, train, train_vae
+from carla_tf.errors import CarlaError, UserError
+
+__all__ = [
+    "CarlaError",
+    "UserError",
+    "evaluate",
+    "export",
+    "load_policy",
+    "probe",
+    "train",
+    "train_vae",
+]
+__version__ = "0.1.0"
+
+os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+gymnasium.register("ContextualGrid-v0", "carla_tf.envs.minigrid_env:ContextualGridEnv")

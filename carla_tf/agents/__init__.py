@@ -1,0 +1,1 @@
+"""PPO and REINFORCE on TF-Agents, with compiled rollouts."""

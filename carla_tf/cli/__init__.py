@@ -1,0 +1,1 @@
+"""The command line: each module defines one command's flags and calls the library."""

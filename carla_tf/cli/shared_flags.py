@@ -1,0 +1,31 @@
+"""Flags that several commands have."""
+
+from absl import flags
+
+
+def task(values: flags.FlagValues) -> None:
+    flags.DEFINE_string("contexts", None, "a suite's name, or a YAML or JSON context file.", values)
+    flags.DEFINE_string(
+        "env", None, "a Gymnasium id, or module:id, in place of the gridworld.", values
+    )
+
+
+def gin_files(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string(
+        "gin_file", [], "a shipped gin file's name, or a path. Repeatable.", values
+    )
+
+
+def gin_params(values: flags.FlagValues) -> None:
+    flags.DEFINE_multi_string(
+        "gin_param", [], "a gin binding, such as NOISE=8. Repeatable.", values
+    )
+
+
+def model(values: flags.FlagValues, others: str = "") -> None:
+    text = f"a run's folder, a SavedModel or a shipped model's name{others}."
+    flags.DEFINE_string("model", None, text, values)
+
+
+def json(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool("json", False, "print one JSON object instead of a table.", values)

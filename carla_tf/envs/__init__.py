@@ -1,0 +1,1 @@
+"""The gridworld, its contexts, and adapters for other environments."""

@@ -1,0 +1,82 @@
+"""The batched gridworld behind TF-Agents' `TFEnvironment` interface."""
+
+import tensorflow as tf
+from tf_agents.environments.tf_environment import TFEnvironment
+from tf_agents.specs import BoundedTensorSpec
+from tf_agents.trajectories import time_step as ts
+
+from carla_tf import tensors
+from carla_tf.envs.batched import BatchedEnv
+from carla_tf.envs.task import GridTask
+from carla_tf.envs.tensor_grid import GridState, TensorGrid
+from carla_tf.errors import check_count
+
+
+def specs(env: BatchedEnv) -> tuple[ts.TimeStep, BoundedTensorSpec]:
+    """The time step and action specs of one environment of the batch."""
+    observation = {
+        "image": tf.TensorSpec(env.image_shape, tf.uint8, "image"),
+        "context": tf.TensorSpec((), tf.int32, "context"),
+    }
+    action = BoundedTensorSpec((), tf.int32, 0, env.num_actions - 1, "action")
+    return ts.time_step_spec(observation), action
+
+
+class GridTFEnvironment(TFEnvironment):
+    """Follows TF-Agents' convention: the step after a LAST one ignores its action and resets.
+
+    A truncated episode's LAST step has discount 1, and a terminated one's has 0.
+    """
+
+    def __init__(self, task: GridTask, batch_size: int, seed: int = 0) -> None:
+        check_count("batch_size", batch_size)
+        self.grid = TensorGrid(task)
+        super().__init__(*specs(self.grid), batch_size)
+        first_seed, next_seed = tensors.split(tf.constant([seed, 0]), 2)
+        self._stored = tensors.StoredNest(self._first(first_seed))
+        self._seed = tensors.StoredNest(next_seed)
+        self._compiled_reset = tensors.graph(self._reset_all, jit_compile=True)
+        self._compiled_step = tensors.graph(self._step_all, jit_compile=True)
+
+    @property
+    def state(self) -> GridState:
+        return self._stored.read()[0]
+
+    def set_state(self, state: GridState) -> ts.TimeStep:
+        """Starts every episode from a state of the caller's choosing."""
+        self._stored.write((state, self._first(self._seed.read())[1]))
+        return self._current_time_step()
+
+    def _first(self, seed: tf.Tensor) -> tuple[GridState, ts.TimeStep]:
+        size = [self.batch_size]
+        step = ts.TimeStep(tf.fill(size, ts.StepType.FIRST), tf.zeros(size), tf.ones(size), ())
+        return self.grid.start(self.batch_size, seed), step
+
+    def _fresh_seed(self) -> tf.Tensor:
+        fresh, kept = tf.unstack(tensors.split(self._seed.read(), 2))
+        self._seed.write(kept)
+        return fresh
+
+    def _reset_all(self) -> ts.TimeStep:
+        self._stored.write(self._first(self._fresh_seed()))
+        return self._current_time_step()
+
+    def _step_all(self, action: tf.Tensor) -> ts.TimeStep:
+        state, previous = self._stored.read()
+        state, reward, terminated, truncated = self.grid.advance(state, action)
+        step_type = tf.where(terminated | truncated, ts.StepType.LAST, ts.StepType.MID)
+        step = ts.TimeStep(step_type, reward, tf.cast(~terminated, tf.float32), ())
+        first = self._first(self._fresh_seed())
+        self._stored.write(tensors.select(previous.is_last(), first, (state, step)))
+        return self._current_time_step()
+
+    def _current_time_step(self) -> ts.TimeStep:
+        state, step = self._stored.read()
+        noise_seed = tensors.split(self._seed.read(), 3)[2]
+        return step._replace(observation=self.grid.observe(state, noise_seed))
+
+    def _reset(self) -> ts.TimeStep:
+        return self._compiled_reset()
+
+    def _step(self, action: tf.Tensor) -> ts.TimeStep:
+        return self._compiled_step(tf.cast(action, tf.int32))

@@ -1,0 +1,1 @@
+"""Episodes, scores, probes and disentanglement."""

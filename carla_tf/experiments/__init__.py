@@ -1,0 +1,1 @@
+"""Runs and their folders, sweeps, reports and benchmarks."""

@@ -1,0 +1,1 @@
+"""Times the library beside the alternative that a user would pick."""

@@ -1,0 +1,1 @@
+"""Turns runs into a page, figures and tables."""

@@ -1,0 +1,112 @@
+"""Finds finished runs, and groups those that differ only in their seed."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from carla_tf import files, yaml_files
+from carla_tf.errors import UserError
+from carla_tf.experiments import bindings, run_folder
+
+_NO_BEARING_ON_RESULTS = ("Experiment.seed", "Experiment.evaluate_every")
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: dict[str, Any]
+    config: dict[str, Any]
+    evaluation: dict[str, Any]
+    metrics: list[dict[str, Any]]
+
+
+@dataclasses.dataclass
+class Group:
+    """One configuration's runs, a seed each."""
+
+    label: str
+    runs: list[Run]
+
+    def scores(self, suite: str) -> list[dict[str, Any]]:
+        return [
+            run.evaluation["suites"][suite]
+            for run in self.runs
+            if suite in run.evaluation["suites"]
+        ]
+
+
+@dataclasses.dataclass
+class Section:
+    """The groups that trained on one task, whose scores can therefore be compared."""
+
+    task: dict[str, Any]
+    groups: list[Group]
+
+    @property
+    def suites(self) -> list[str]:
+        return list(
+            dict.fromkeys(name for g in self.groups for name in g.runs[0].evaluation["suites"])
+        )
+
+
+def _read(folder: Path, record: dict[str, Any]) -> Run:
+    config = bindings.resolved(yaml_files.read_text(folder / run_folder.CONFIG))
+    config = {name: value for name, value in config.items() if name not in _NO_BEARING_ON_RESULTS}
+    try:
+        with (folder / run_folder.METRICS).open(encoding="utf-8") as lines:
+            metrics = [json.loads(line) for line in lines]
+    except (OSError, ValueError) as error:
+        raise UserError(f"{folder / run_folder.METRICS} is missing or damaged: {error}") from None
+    evaluation = files.read_versioned(folder / run_folder.EVALUATION)
+    return Run(folder, record, {**config, "Experiment.steps": record["steps"]}, evaluation, metrics)
+
+
+def _label(groups: Sequence[Group]) -> None:
+    """Adds to each agent's name the settings that tell its groups apart."""
+    for name in {group.label for group in groups}:
+        namesakes = [group for group in groups if group.label == name]
+        configs = [group.runs[0].config for group in namesakes]
+        everywhere = [key for key in configs[0] if all(key in config for config in configs)]
+        varying = [key for key in everywhere if any(c[key] != configs[0][key] for c in configs)]
+        for group, config in zip(namesakes, configs, strict=True):
+            peers = [c for c in configs if all(c[key] == config[key] for key in varying)]
+            keys = varying + [k for k in config if any(c.get(k) != config[k] for c in peers)]
+            parts = [f"{key.partition('.')[2]}={str(config[key])[:30]}" for key in keys]
+            group.label = f"{name} ({', '.join(parts)})" if parts else name
+
+
+def collect(roots: Sequence[Path]) -> tuple[list[Section], list[str]]:
+    """Returns the sections, and a note on each run that is left out."""
+    folders: dict[Path, Path] = {}
+    for root in roots:
+        found = sorted(Path(at) for at, _, names in os.walk(root) if run_folder.RECORD in names)
+        if not found:
+            raise UserError(
+                f"There are no runs in {root}." if root.is_dir() else f"{root} isn't a folder."
+            )
+        folders.update({folder.resolve(): folder for folder in found})
+    sections: list[Section] = []
+    left_out = []
+    for folder in folders.values():
+        record = files.read_versioned(folder / run_folder.RECORD)
+        if not record["finished"]:
+            left_out.append(f"{folder} hasn't finished.")
+            continue
+        run = _read(folder, record)
+        task = run.evaluation["task"]
+        if not (section := next((s for s in sections if s.task == task), None)):
+            sections.append(section := Section(task, []))
+        if not (group := next((g for g in section.groups if g.runs[0].config == run.config), None)):
+            section.groups.append(group := Group(record["agent"], []))
+        if any(other.record["seed"] == record["seed"] for other in group.runs):
+            left_out.append(f"{folder} repeats another run's settings and seed.")
+        else:
+            group.runs.append(run)
+    if not sections:
+        raise UserError(f"There is no finished run to report: {left_out[0]}")
+    for section in sections:
+        _label(section.groups)
+    return sections, left_out

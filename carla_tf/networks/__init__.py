@@ -1,0 +1,15 @@
+"""Keras layers for contextual RL. Importing this package lets `tf_keras` load models that use them."""
+
+from carla_tf.networks.attention import ContextualAttention, SelfAttention
+from carla_tf.networks.base import Encoder, StateEncoder
+from carla_tf.networks.film import FiLM
+from carla_tf.networks.relational import RelationalAttention
+
+__all__ = [
+    "ContextualAttention",
+    "Encoder",
+    "FiLM",
+    "RelationalAttention",
+    "SelfAttention",
+    "StateEncoder",
+]

@@ -1,0 +1,83 @@
+"""What an agent's encoder is, and the parts that most encoders share."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+import tf_keras as keras
+
+from carla_tf.tensors import Nest
+
+Inputs = dict[str, tf.Tensor]
+
+serializable = keras.saving.register_keras_serializable(package="carla_tf")
+
+
+def dense(
+    units: int, activation: str | None = "relu", gain: float = math.sqrt(2)
+) -> keras.layers.Dense:
+    initializer = keras.initializers.Orthogonal(gain)
+    return keras.layers.Dense(units, activation, kernel_initializer=initializer)
+
+
+def conv(filters: int, kernel: int, stride: int = 1, padding: str = "same") -> keras.layers.Conv2D:
+    initializer = keras.initializers.Orthogonal(math.sqrt(2))
+    return keras.layers.Conv2D(
+        filters, kernel, stride, padding, activation="relu", kernel_initializer=initializer
+    )
+
+
+def flatten(features: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(features, [-1, features.shape[1:].num_elements()])
+
+
+class Encoder(keras.layers.Layer):
+    """Turns what an agent senses into the features that its policy and value heads share.
+
+    `call` gets a dict with the entries named in `reads`, and returns [batch, features]:
+
+    - "image": the frame, float32 [batch, height, width, channels] in [0, 1];
+    - "code": the VAE's posterior mean, [batch, latents]. Reading it gives the agent a VAE;
+    - "context": the true context, one-hot [batch, contexts]. Only an oracle reads it.
+    """
+
+    reads: tuple[str, ...] = ("image",)
+    state_size = 0  # The width of a recurrent encoder's memory.
+    sequence_length = 32  # How many steps back a recurrent encoder's gradient reaches.
+
+    def precompute(self, inputs: Inputs) -> Inputs:
+        """Work with no weights, done once a frame rather than once a gradient step.
+
+        It gets the frame as uint8 under "image", and its result takes the frame's place in
+        `call`'s inputs.
+        """
+        return inputs
+
+    def remember(self, features: Nest, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """One time step on `call`'s result: the heads' features and the next state."""
+        return features, state
+
+
+class ImageEncoder(Encoder):
+    """Makes an encoder of any layer that takes a batch of images."""
+
+    def __init__(self, layer: keras.layers.Layer) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def call(self, inputs: Inputs) -> tf.Tensor:
+        return flatten(self.layer(inputs["image"]))
+
+
+@serializable
+class StateEncoder(keras.layers.Layer):
+    """The papers' four 4x4 convolutions of stride 2: a 48x48 image becomes a 3x3x32 map."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.convolutions = [conv(filters, 4, 2) for filters in (16, 16, 32, 32)]
+
+    def call(self, image: tf.Tensor) -> tf.Tensor:
+        for convolution in self.convolutions:
+            image = convolution(image)
+        return image

@@ -1,0 +1,60 @@
+"""Gradients of a batch in pieces, and the Adam step that applies them."""
+
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+import tf_keras as keras
+
+from carla_tf import tensors
+from carla_tf.tensors import Nest
+
+Gradients = list[tf.Tensor]
+
+
+class Adam(tf.Module):
+    """Keras's Adam and gradient clipping as one XLA program, not hundreds of tiny kernels."""
+
+    def __init__(
+        self, weights: Sequence[tf.Variable], epsilon: float, max_norm: float | None = None
+    ) -> None:
+        super().__init__()
+        self.keras_optimizer = keras.optimizers.Adam(epsilon=epsilon, jit_compile=False)
+        self.keras_optimizer.build(weights)
+
+        def apply(gradients: Gradients, learning_rate: tf.Tensor) -> None:
+            if max_norm is not None:
+                gradients = tf.clip_by_global_norm(gradients, max_norm)[0]
+            self.keras_optimizer.learning_rate.assign(learning_rate)
+            self.keras_optimizer.apply_gradients(zip(gradients, weights, strict=True))
+
+        self.apply = tensors.graph(apply, jit_compile=True)
+
+
+def gradients(
+    loss: Callable[[Nest], tuple[tf.Tensor, Nest]],
+    weights: Sequence[tf.Variable],
+    batch: Nest,
+    pieces: int = 1,
+) -> tuple[Gradients, Nest]:
+    """The gradient of a loss that is a sum over examples, and the sums reported beside it.
+
+    Cutting the batch into equal `pieces` changes neither. It bounds memory, keeps activations in
+    the processor's cache, and lets cores work on pieces side by side.
+    """
+
+    def differentiate(examples: Nest) -> tuple[Gradients, Nest]:
+        with tf.GradientTape() as tape:
+            value, report = loss(examples)
+        found = tape.gradient(value, list(weights), unconnected_gradients="zero")
+        return [tf.convert_to_tensor(gradient) for gradient in found], report
+
+    if pieces == 1:
+        return differentiate(batch)
+
+    def add(total: Gradients, rows: tf.Tensor) -> tuple[Gradients, Nest]:
+        found, report = differentiate(tensors.take(batch, rows))
+        return [a + b for a, b in zip(total, found, strict=True)], report
+
+    rows = tf.reshape(tf.range(tf.nest.flatten(batch)[0].shape[0]), [pieces, -1])
+    total, reports = tensors.scan(add, [tf.zeros(w.shape) for w in weights], rows, parallel=2)
+    return total, tf.nest.map_structure(lambda x: tf.reduce_sum(x, 0), reports)

@@ -1,0 +1,1 @@
+"""Exporting policies and loading them again."""

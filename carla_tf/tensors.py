@@ -1,0 +1,144 @@
+"""Stateless randomness and loops that give the same numbers with and without XLA."""
+
+import contextlib
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+import tf_keras as keras
+
+Nest = Any  # Tensors in any nesting of tuples, lists and dicts.
+Shape = Sequence[Any] | tf.Tensor
+
+
+def _draw(
+    op: Callable[..., tf.Tensor], shape: Shape, seed: tf.Tensor, dtype: tf.DType
+) -> tf.Tensor:
+    # A seed (two int32s) is the Philox key itself: the one generator that XLA and the plain
+    # kernels share, without the scrambling step that would double each compilation.
+    key = tf.reshape(tf.bitcast(tf.cast(seed, tf.int32), tf.uint64), [1])
+    counter = tf.zeros([2], tf.uint64)
+    philox = tf.random.Algorithm.PHILOX.value
+    return op(shape=tf.cast(shape, tf.int32), key=key, counter=counter, alg=philox, dtype=dtype)
+
+
+def split(seed: tf.Tensor, *shape: int) -> tf.Tensor:
+    """Independent seeds, [*shape, 2], from one seed, [2]."""
+    return _draw(tf.raw_ops.StatelessRandomUniformFullIntV2, [*shape, 2], seed, tf.int32)
+
+
+def uniform(shape: Shape, seed: tf.Tensor) -> tf.Tensor:
+    return _draw(tf.raw_ops.StatelessRandomUniformV2, shape, seed, tf.float32)
+
+
+def normal(shape: Shape, seed: tf.Tensor) -> tf.Tensor:
+    return _draw(tf.raw_ops.StatelessRandomNormalV2, shape, seed, tf.float32)
+
+
+def to_index(draw: tf.Tensor, count: int | tf.Tensor) -> tf.Tensor:
+    """Turns uniform draws from [0, 1) into uniform integers below `count`."""
+    count = tf.cast(count, tf.int32)
+    return tf.minimum(tf.cast(draw * tf.cast(count, tf.float32), tf.int32), count - 1)
+
+
+def categorical(logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """One sample from each row of `logits`, by the Gumbel-max trick."""
+    gumbel = -tf.math.log(-tf.math.log(uniform(tf.shape(logits), seed)))
+    return tf.argmax(logits + gumbel, axis=-1, output_type=tf.int32)
+
+
+def permutations(count: int, size: int, seed: tf.Tensor) -> tf.Tensor:
+    """`count` random orders of range(size), [count, size]."""
+    return tf.argsort(uniform([count, size], seed), stable=True)
+
+
+@contextlib.contextmanager
+def seeded_weights(seed: int) -> Iterator[None]:
+    """Fixes the initial weights of the Keras layers made and built inside.
+
+    Keras seeds Python's and NumPy's global generators too, so the caller's are put back afterwards.
+    """
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    keras.utils.set_random_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+def to_unit(image: tf.Tensor) -> tf.Tensor:
+    return tf.cast(image, tf.float32) * (1 / 255)
+
+
+def to_pixels(levels: tf.Tensor) -> tf.Tensor:
+    """Rounds and clips floats on the 0-255 scale."""
+    return tf.cast(tf.clip_by_value(levels + 0.5, 0.0, 255.0), tf.uint8)
+
+
+def select(rows: tf.Tensor, chosen: Nest, other: Nest) -> Nest:
+    """Takes `chosen` in the batch rows where `rows` is true, and `other` elsewhere."""
+
+    def where(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+        return tf.where(tf.reshape(rows, [-1] + [1] * (len(a.shape) - 1)), a, b)
+
+    return tf.nest.map_structure(where, chosen, other)
+
+
+def take(nest: Nest, rows: tf.Tensor) -> Nest:
+    return tf.nest.map_structure(lambda x: tf.gather(x, rows), nest)
+
+
+def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Any:
+    """`tf.function` without AutoGraph, whose source rewriting adds seconds to start-up."""
+    return tf.function(function, autograph=False, jit_compile=jit_compile or None)
+
+
+def scan(
+    step: Callable[[Nest, Nest], tuple[Nest, Nest]],
+    carry: Nest,
+    xs: Nest,
+    reverse: bool = False,
+    parallel: int = 1,
+) -> tuple[Nest, Nest]:
+    """Runs `carry, y = step(carry, x)` along the first axis of `xs`; returns (carry, stacked ys)."""
+    length = tf.nest.flatten(xs)[0].shape[0]
+    traced = graph(step).get_concrete_function(carry, take(xs, 0))
+    like = traced.structured_outputs[1]
+    arrays = [tf.TensorArray(y.dtype, length, element_shape=y.shape) for y in tf.nest.flatten(like)]
+
+    def body(count: tf.Tensor, carry: Nest, arrays: list[tf.TensorArray]) -> Nest:
+        index = length - 1 - count if reverse else count
+        carry, y = traced(carry, take(xs, index))
+        leaves = zip(arrays, tf.nest.flatten(y), strict=True)
+        return count + 1, carry, [array.write(index, leaf) for array, leaf in leaves]
+
+    _, carry, arrays = tf.while_loop(
+        lambda count, *_: count < length, body, (0, carry, arrays), parallel_iterations=parallel
+    )
+    return carry, tf.nest.pack_sequence_as(like, [array.stack() for array in arrays])
+
+
+class StoredNest(tf.Module):
+    """A nest of tensors kept in variables between calls, and so in checkpoints."""
+
+    def __init__(self, initial: Nest) -> None:
+        super().__init__()
+        specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, initial)
+        self._dtypes = tuple(spec.dtype for spec in tf.nest.flatten(specs))
+        self._pack = lambda leaves: tf.nest.pack_sequence_as(specs, leaves)
+        # TensorFlow pins int32 variables to the host, out of a GPU program's reach.
+        self.leaves = [
+            tf.Variable(tf.cast(x, tf.int64) if x.dtype == tf.int32 else x, trainable=False)
+            for x in tf.nest.flatten(initial)
+        ]
+
+    def read(self) -> Nest:
+        typed = zip(self.leaves, self._dtypes, strict=True)
+        return self._pack([tf.cast(leaf.read_value(), dtype) for leaf, dtype in typed])
+
+    def write(self, value: Nest) -> None:
+        for leaf, new in zip(self.leaves, tf.nest.flatten(value), strict=True):
+            leaf.assign(tf.cast(new, leaf.dtype))

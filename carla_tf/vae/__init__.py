@@ -1,0 +1,1 @@
+"""Variational autoencoders that learn context variables with no labels."""

@@ -1,0 +1,31 @@
+"""Gradient steps on a VAE, for pretraining and online training alike."""
+
+import tensorflow as tf
+
+from carla_tf import optimizers, tensors
+from carla_tf.vae.models import Vae
+from carla_tf.vae.recipe import VaeRecipe
+
+Metrics = dict[str, tf.Tensor]
+
+
+class VaeLearner(tf.Module):
+    def __init__(self, vae: Vae, recipe: VaeRecipe) -> None:
+        super().__init__()
+        self.vae, self._objective = vae, recipe.objective
+        self.adam = optimizers.Adam(vae.weights, epsilon=1e-7, max_norm=100.0)
+        self.objective_state = tensors.StoredNest(recipe.objective.initial_state())
+
+    def step(
+        self, frames: tf.Tensor, seed: tf.Tensor, progress: tf.Tensor, learning_rate: tf.Tensor
+    ) -> Metrics:
+        state = self.objective_state.read()
+
+        def loss(batch: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
+            error, kl = self.vae.error_and_kl(batch, seed)
+            return error + self._objective.penalty(kl, progress, state), {"error": error, "kl": kl}
+
+        gradients, metrics = optimizers.gradients(loss, self.vae.weights, frames)
+        self.adam.apply(gradients, learning_rate)
+        self.objective_state.write(self._objective.next_state(state, metrics["error"]))
+        return metrics

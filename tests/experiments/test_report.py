@@ -1,0 +1,112 @@
+import csv
+import html.parser
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from carla_tf.experiments.report import figures, runs
+from carla_tf.experiments.report.statistics import over_seeds
+
+NASTY = '=HYPERLINK("x")<script>alert(1)</script>$\\frac$'
+
+
+def edit(path, change):
+    value = json.loads(path.read_text())
+    change(value)
+    path.write_text(json.dumps(value))
+
+
+def variant(source, folder, agent, seed, obstacles_left=0.5, finished=True, config=("", "")):
+    shutil.copytree(
+        source, folder, ignore=shutil.ignore_patterns("checkpoints", *["saved_model"] * bool(seed))
+    )
+    edit(
+        folder / "run.json", lambda record: record.update(agent=agent, seed=seed, finished=finished)
+    )
+    edit(
+        folder / "evaluation.json",
+        lambda e: e["suites"]["causal_seen"]["pair"].update(obstacles_left=obstacles_left),
+    )
+    text = (folder / "config.gin").read_text().replace("'relational'", repr(agent))
+    (folder / "config.gin").write_text(text.replace(*config))
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_the_page_figures_and_tables(tiny_run, tmp_path, cli):
+    for seed, value in enumerate([0.2, 0.4, 0.9]):
+        variant(tiny_run, tmp_path / f"runs/nc{seed}", "nc", seed, value)
+    variant(tiny_run, tmp_path / "runs/nc_copy", "nc", 1)
+    variant(tiny_run, tmp_path / "runs/broken", "nc", 7, finished=False)
+    variant(tiny_run, tmp_path / "runs/nasty", NASTY, 1)
+    output = tmp_path / "report"
+    status, out, err = cli("report", tmp_path / "runs", f"--output={output}")
+    assert (status, out.strip()) == (0, str(output / "index.html"))
+    assert "hasn't finished" in err and "repeats another" in err
+
+    page = Page((output / "index.html").read_text(encoding="utf-8"))
+    assert "script" not in page.tags and NASTY in page.text
+    assert {source[:14] if source[0] != "#" else "#" for source in page.sources} == {
+        "data:image/png",
+        "data:image/gif",
+        "#",
+    }
+    assert "optimal player's return is 2." in "".join(page.text)
+    assert len(list(output.glob("*.png"))) == 1 + 3 * 2
+
+    with (output / "scores.csv").open(encoding="utf-8") as file:
+        table = {(row["agent"], row["suite"]): row for row in csv.DictReader(file)}
+    row = table["nc", "causal_seen"]
+    columns = (
+        "seeds",
+        "pair_obstacles_left",
+        "pair_obstacles_left_low",
+        "pair_obstacles_left_high",
+        "published_obstacles_left",
+    )
+    assert [float(row[name]) for name in columns] == [3, 0.5, 0.2, 0.9, 0.608]
+    assert table["'" + NASTY, "causal_seen"]["pair_obstacles_left_low"] == ""
+
+
+def test_runs_with_other_settings_are_never_averaged_together(tiny_run, tmp_path):
+    variant(tiny_run, tmp_path / "a", "nc", 1)
+    variant(tiny_run, tmp_path / "b", "nc", 2, config=("PPO.clip = 0.2", "PPO.clip = 0.3"))
+    [section], _ = runs.collect([tmp_path])
+    assert [group.label for group in section.groups] == ["nc (clip=0.2)", "nc (clip=0.3)"]
+
+
+def test_the_bootstrap_interval_is_near_the_normal_one_for_many_seeds():
+    values = np.random.default_rng(0).normal(5, 2, 400)
+    half = 1.96 * values.std() / 20
+    assert over_seeds(list(values)) == pytest.approx(
+        [values.mean(), values.mean() - half, values.mean() + half], abs=0.015
+    )
+
+
+def test_learning_curves_weigh_each_iteration_by_its_episodes():
+    metrics = [
+        {"steps": i + 1, "episodes": 3 if i % 2 else 1, "return": float(i % 2)} for i in range(200)
+    ]
+    steps, returns = figures._smoothed_returns(metrics)
+    assert (steps[:2].tolist(), set(returns)) == ([2, 4], {0.75})
+
+
+def test_the_report_never_overwrites_other_files(tiny_run, tmp_path, cli):
+    (tmp_path / "index.html").write_text("mine")
+    assert cli("report", tiny_run, f"--output={tmp_path}")[0] == 2
+    assert (tmp_path / "index.html").read_text() == "mine"
+    assert "no runs in" in cli("report", tmp_path)[2]

@@ -1,0 +1,147 @@
+"""What a run's folder holds, and what may and may not be done to it."""
+
+import json
+import shutil
+
+import pytest
+from helpers import TINY, TINY_VAE, assert_same_run, contents, params, rows
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import carla_tf
+from carla_tf import UserError
+
+
+@pytest.fixture
+def run(tiny_run, tmp_path):
+    return shutil.copytree(tiny_run, tmp_path / "run")
+
+
+def test_the_folder_holds_what_the_docs_say(tiny_run):
+    names = {path.name for path in tiny_run.glob("[!.]*")}
+    assert names == {
+        "config.gin",
+        "run.json",
+        "metrics.jsonl",
+        "tensorboard",
+        "checkpoints",
+        "evaluation.json",
+        "saved_model",
+    }
+    record = json.loads((tiny_run / "run.json").read_text())
+    assert (record["format_version"], record["seed"], record["steps"]) == (1, 0, 128)
+    assert "tensorflow" in record["versions"]
+    assert {"approximate_kl", "clip_fraction", "explained_variance", "return"} <= set(
+        rows(tiny_run)[0]
+    )
+
+
+def test_evaluate_repeats_the_runs_own_scores(tiny_run):
+    stored = json.loads((tiny_run / "evaluation.json").read_text())["suites"]
+    assert carla_tf.evaluate(tiny_run, episodes=2) == stored["causal_train"]
+    assert (
+        carla_tf.evaluate(tiny_run, episodes=2, contexts="causal_unseen") == stored["causal_unseen"]
+    )
+
+
+def test_config_gin_alone_reproduces_the_run(tiny_run, tmp_path):
+    carla_tf.train(tmp_path, gin_files=[tiny_run / "config.gin"])
+    assert_same_run(tmp_path, tiny_run)
+
+
+def test_another_seed_differs(tiny_run, tmp_path):
+    carla_tf.train(tmp_path, steps=1, seed=1, gin_params=[*TINY, "Experiment.test_suites=[]"])
+    assert rows(tmp_path)[0]["weight_norm"] != rows(tiny_run)[0]["weight_norm"]
+
+
+def test_evaluating_during_training_does_not_change_it(tiny_run, tmp_path):
+    carla_tf.train(tmp_path, steps=128, gin_params=[*TINY, "Experiment.evaluate_every=1"])
+    assert "evaluation/goal_reached" in rows(tmp_path)[0]
+    assert [{k: v for k, v in row.items() if "/" not in k} for row in rows(tmp_path)] == rows(
+        tiny_run
+    )
+
+
+def test_a_finished_run_only_prints_its_table_again(run, cli):
+    before = contents(run)
+    status, out, _ = cli("train", f"--root_dir={run}", "--steps=100", *params(TINY))
+    assert status == 0 and "causal_unseen" in out and str(run / "saved_model") in out
+    assert contents(run) == before
+
+
+def test_more_steps_continue_the_run_on_the_longer_schedule(run, tiny_run):
+    carla_tf.train(run, steps=256, gin_params=TINY)
+    assert rows(run)[:2] == rows(tiny_run)
+    rates = [row["learning_rate"] for row in rows(run)]
+    assert [rate / rates[0] for rate in rates] == pytest.approx([1, 0.5, 0.5, 0.25])
+    assert json.loads((run / "run.json").read_text())["extensions"] == [
+        {"from_steps": 128, "to_steps": 256, "at_step": 128}
+    ]
+    assert "Experiment.steps = 256" in (run / "config.gin").read_text()
+    events = EventAccumulator(str(run / "tensorboard")).Reload().Tensors("loss")
+    assert [event.step for event in events] == [64, 128, 192, 256]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seed": 1}, "Experiment.seed: 0 there, 1 now"),
+        ({"steps": 64}, "128 there, 64 now"),
+        ({"agent": "nc"}, "@Relational there, @NonContextual now"),
+        ({"gin_params": [*TINY, "NOISE=8"]}, "GridTask.noise: 0.0 there, 8 now"),
+    ],
+)
+def test_other_settings_are_refused_with_the_difference(run, changes, message):
+    before = contents(run)
+    with pytest.raises(UserError, match=message):
+        carla_tf.train(run, **{"steps": 128, "gin_params": TINY, **changes})
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "run.json", "config.gin"])
+def test_someone_elses_files_are_left_alone(tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(UserError, match=name):
+        carla_tf.train(tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: b"{}"}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:100], lambda data: data[:9000] + b"\xff\x01" + data[9002:]],
+    ids=["cut", "flipped"],
+)
+def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(run, tiny_run, damage):
+    [data] = max(run.glob("checkpoints/*")).glob("state.data*")
+    data.write_bytes(damage(data.read_bytes()))
+    shutil.rmtree(run / "saved_model")
+    carla_tf.train(run, steps=128, gin_params=TINY)
+    assert_same_run(run, tiny_run)
+
+
+def test_divergence_ends_the_run_and_keeps_the_last_good_checkpoint(tmp_path, cli):
+    status, _, err = cli(
+        "train", f"--root_dir={tmp_path}", "--steps=640", *params([*TINY, "PPO.learning_rate=1e30"])
+    )
+    assert status == 1 and "stopped being finite" in err and "Traceback" not in err
+    assert [path.name for path in tmp_path.glob("checkpoints/*")] == ["00000000"]
+    status, _, err = cli("evaluate", f"--model={tmp_path}")
+    assert status == 2 and "hasn't finished" in err
+
+
+@pytest.mark.slow
+def test_an_outside_environment_trains_resumes_and_exports_with_a_vae(tmp_path):
+    settings = {
+        "agent": "carla_concat",
+        "env": "helpers:Counter-v0",
+        "gin_files": ["interventions/colour"],
+        "gin_params": TINY + TINY_VAE,
+    }
+    carla_tf.train(tmp_path / "run", steps=64, **settings)
+    result = carla_tf.train(tmp_path / "run", steps=1280, **settings)
+    assert result["suites"]["helpers:Counter-v0"]["return"] == 6
+    assert (
+        carla_tf.evaluate(carla_tf.export(tmp_path / "run", tmp_path / "model"), greedy=True)[
+            "return"
+        ]
+        == 6
+    )
