@@ -34,7 +34,7 @@ def train(
 ) -> dict[str, Any]:
     """Trains, exports and scores an agent in `root_dir`, or resumes the run that is there.
 
-    Returns what evaluation.json holds: each suite's scores under "suites", as `evaluate` gives them.
+    Returns what evaluation.json holds: under "suites", each one's scores as `evaluate` gives them.
     """
     from carla_tf.experiments import run_folder
 

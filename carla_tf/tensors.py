@@ -3,38 +3,41 @@
 import contextlib
 import random
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
 Nest = Any  # Tensors in any nesting of tuples, lists and dicts.
-Shape = Sequence[Any] | tf.Tensor
+Shape: TypeAlias = Sequence[Any] | tf.Tensor
 
 
-def _draw(
-    op: Callable[..., tf.Tensor], shape: Shape, seed: tf.Tensor, dtype: tf.DType
-) -> tf.Tensor:
-    # A seed (two int32s) is the Philox key itself: the one generator that XLA and the plain
-    # kernels share, without the scrambling step that would double each compilation.
-    key = tf.reshape(tf.bitcast(tf.cast(seed, tf.int32), tf.uint64), [1])
-    counter = tf.zeros([2], tf.uint64)
-    philox = tf.random.Algorithm.PHILOX.value
-    return op(shape=tf.cast(shape, tf.int32), key=key, counter=counter, alg=philox, dtype=dtype)
+def _bits(shape: Shape, seed: tf.Tensor) -> tf.Tensor:
+    # XLA and the plain kernels agree on Philox's bits, but not on how bits become floats, so that
+    # is done here. A seed (two int32s) is the key itself: scrambling it would slow compilation.
+    return tf.raw_ops.StatelessRandomUniformFullIntV2(
+        shape=tf.cast(shape, tf.int32),
+        key=tf.reshape(tf.bitcast(tf.cast(seed, tf.int32), tf.uint64), [1]),
+        counter=tf.zeros([2], tf.uint64),
+        alg=tf.random.Algorithm.PHILOX.value,
+        dtype=tf.int32,
+    )
 
 
 def split(seed: tf.Tensor, *shape: int) -> tf.Tensor:
     """Independent seeds, [*shape, 2], from one seed, [2]."""
-    return _draw(tf.raw_ops.StatelessRandomUniformFullIntV2, [*shape, 2], seed, tf.int32)
+    return _bits([*shape, 2], seed)
 
 
 def uniform(shape: Shape, seed: tf.Tensor) -> tf.Tensor:
-    return _draw(tf.raw_ops.StatelessRandomUniformV2, shape, seed, tf.float32)
+    """Floats strictly between 0 and 1."""
+    high_bits = tf.bitwise.bitwise_and(tf.bitwise.right_shift(_bits(shape, seed), 9), 2**23 - 1)
+    return (tf.cast(high_bits, tf.float32) + 0.5) * 2.0**-23
 
 
 def normal(shape: Shape, seed: tf.Tensor) -> tf.Tensor:
-    return _draw(tf.raw_ops.StatelessRandomNormalV2, shape, seed, tf.float32)
+    return tf.math.ndtri(uniform(shape, seed))
 
 
 def to_index(draw: tf.Tensor, count: int | tf.Tensor) -> tf.Tensor:
@@ -91,6 +94,10 @@ def take(nest: Nest, rows: tf.Tensor) -> Nest:
     return tf.nest.map_structure(lambda x: tf.gather(x, rows), nest)
 
 
+def on_gpu() -> bool:
+    return bool(tf.config.list_logical_devices("GPU"))
+
+
 def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Any:
     """`tf.function` without AutoGraph, whose source rewriting adds seconds to start-up."""
     return tf.function(function, autograph=False, jit_compile=jit_compile or None)
@@ -103,7 +110,7 @@ def scan(
     reverse: bool = False,
     parallel: int = 1,
 ) -> tuple[Nest, Nest]:
-    """Runs `carry, y = step(carry, x)` along the first axis of `xs`; returns (carry, stacked ys)."""
+    """Runs `carry, y = step(carry, x)` along the first axis of `xs`, and stacks the ys."""
     length = tf.nest.flatten(xs)[0].shape[0]
     traced = graph(step).get_concrete_function(carry, take(xs, 0))
     like = traced.structured_outputs[1]

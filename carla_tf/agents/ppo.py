@@ -37,7 +37,6 @@ class PPO(OnPolicyAgent):
         value_weight: float = 0.5,
         entropy_weight: float = 0.01,
         max_gradient_norm: float = 0.5,
-        pieces: int = 1,
         revisit_penalty: float = 0.0,
         greedy_share: float = 0.0,
     ) -> None:
@@ -56,7 +55,9 @@ class PPO(OnPolicyAgent):
         self._learning_rate, self._anneal = learning_rate, anneal
         self._passes, self._minibatch_size, self._clip = passes, minibatch_size, clip
         self._value_weight, self._entropy_weight = value_weight, entropy_weight
-        self._pieces = pieces
+        # On a CPU, two halves side by side beat one whole spread over the cores.
+        halve = minibatch_size % (2 * self.sequence_length) == 0 and not tensors.on_gpu()
+        self._pieces = 2 if halve else 1
         self._greedy_share = greedy_share
         self._adam = optimizers.Adam(network.rl_weights, 1e-5, max_gradient_norm)
 

@@ -7,7 +7,7 @@ _HORIZON = 32
 
 
 def fingerprint(image: tf.Tensor) -> tf.Tensor:
-    """An int32 for each uint8 frame of a batch: equal frames get equal ones, others almost never."""
+    """An int32 for each frame of a batch, which different frames almost never share."""
     size = image.shape[1:].num_elements()
     multipliers = np.random.default_rng(0).integers(-(2**31), 2**31, size, np.int32)
     return tf.reduce_sum(tf.cast(tf.reshape(image, [-1, size]), tf.int32) * multipliers, 1)

@@ -3,6 +3,7 @@
 carla-tf list
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from absl import flags
@@ -29,7 +30,7 @@ def run(values: flags.FlagValues) -> None:
     gin_files = {
         name: _headline(path) for name, path in resources.gin_files().items() if "/" in name
     }
-    sections = {
+    sections: dict[str, Mapping[str, str | None]] = {
         "Agents (--agent)": {
             name: _headline(path) for name, path in resources.gin_files("agents").items()
         },

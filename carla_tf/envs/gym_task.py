@@ -43,8 +43,8 @@ class GymTask:
             )
         if (
             isinstance(env.observation_space, spaces.Dict)
-            and "image" in env.observation_space.keys()
-        ):  # noqa: SIM118
+            and "image" in env.observation_space.spaces
+        ):
             image_space = env.observation_space["image"]
             env = wrappers.TransformObservation(env, lambda parts: parts["image"], image_space)
         actions = env.action_space
@@ -90,8 +90,9 @@ class GymTask:
 
     @functools.cached_property
     def _spaces(self) -> tuple[Any, Any]:
-        with self.make() as env:
-            return env.observation_space, env.action_space
+        env = self.make()
+        env.close()
+        return env.observation_space, env.action_space
 
     @property
     def image_shape(self) -> tuple[int, int, int]:

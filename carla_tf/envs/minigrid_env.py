@@ -39,12 +39,12 @@ class ContextualGridEnv(MiniGridEnv):
         self.action_space = gymnasium.spaces.Discrete(NUM_ACTIONS)
         self.observation_space = gymnasium.spaces.Box(0, 255, task.image_shape, np.uint8)
         self._rewards = [float(reward) for reward in task.rewards]
-        self.reward_range = (min(0, *self._rewards), max(0, *self._rewards))
+        del self.reward_range  # MiniGrid's (0, 1) doesn't hold here, and Gymnasium has dropped it.
         self._tiles: dict[int, np.ndarray] = {}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    ) -> tuple[Any, dict[str, Any]]:
         gymnasium.Env.reset(self, seed=seed)
         options = options or {}
         for name in options:
@@ -55,7 +55,10 @@ class ContextualGridEnv(MiniGridEnv):
         context = self.np_random.integers(len(suite)) if context is None else context
         check_count("context", context, 0, len(suite) - 1)
         rows = options.get("layout")
-        self._place(self._draw_layout() if rows is None else self.task.parse_layout(rows))
+        if rows is None:
+            self._gen_grid(self.width, self.height)
+        else:
+            self._place(self.task.parse_layout(rows))
         self.context = int(context)
         if self.context not in self._tiles:
             colours = suite.contexts[self.context]
@@ -63,13 +66,13 @@ class ContextualGridEnv(MiniGridEnv):
         self.step_count = 0
         return self._observe(), self._info()
 
-    def _draw_layout(self) -> Layout:
+    def _gen_grid(self, width: int, height: int) -> None:
         start = self.task.start_layouts[self.np_random.integers(4)]
         cells = self.np_random.permutation(self.task.free_cells[start.direction])
         objects = self.task.objects
         board = start.board.copy()
         board[cells[: len(objects)]] = objects
-        return start._replace(board=board)
+        self._place(start._replace(board=board))
 
     def _place(self, layout: Layout) -> None:
         self._board, self._position, self.agent_dir = layout
@@ -79,7 +82,7 @@ class ContextualGridEnv(MiniGridEnv):
         self.grid = Grid(self.width, self.height)
         self.grid.grid = [_WORLD_OBJECTS[cell] for cell in cells]
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if action not in (LEFT, RIGHT, FORWARD):
             raise UserError(f"Actions are 0 (left), 1 (right) and 2 (forward), not {action!r}.")
         self.step_count += 1

@@ -47,15 +47,17 @@ def _explain(error: Exception) -> str:
     }
     if match := re.search(r"No configurable matching (?:reference )?'@?([\w./]+)", message):
         return unknown("gin name", match[1], registry).message
-    if match := re.search(
-        r"Configurable '([\w.]+)' doesn't have a parameter named '(\w+)'", message
+    if (
+        match := re.search(
+            r"Configurable '([\w.]+)' doesn't have a parameter named '(\w+)'", message
+        )
+    ) or (
+        match := re.search(
+            r"Configurable '([\w.]+)' doesn't include kwarg '(\w+)'",
+            message,
+        )
     ):
         owner, parameter = match[1], match[2]
-    elif match := re.search(
-        r"'(\w+)' is not in the allowlist for '([\w.]+)'|Configurable '([\w.]+)' doesn't include kwarg '(\w+)'",
-        message,
-    ):
-        owner, parameter = match[2] or match[3], match[1] or match[4]
     elif isinstance(error, SyntaxError | tokenize.TokenError):
         return f"{message.rstrip('.')}. Write NAME = VALUE, with quotes around text."
     else:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import gin
-import tensorflow as tf
 import tf_keras as keras
 
 import carla_tf.agents.ppo
@@ -197,10 +196,9 @@ def assembled(settings: Settings) -> Iterator[Assembly]:
             agent = experiment.algorithm(*specs(env), network)
             jit_compile = experiment.jit_compile
             if jit_compile is None:
-                jit_compile = bool(tf.config.list_logical_devices("GPU"))
-            iteration = Iteration(
-                env, agent, experiment.num_envs, experiment.rollout_length, experiment.seed, jit_compile, online
-            )  # fmt: skip
+                jit_compile = tensors.on_gpu()
+            rollout = experiment.num_envs, experiment.rollout_length
+            iteration = Iteration(env, agent, *rollout, experiment.seed, jit_compile, online)
             config.check_effect(typed, settings.files())
             name = str(experiment.name or type(layer).__name__)
             yield Assembly(experiment, name, iteration, pretrained, gin.operative_config_str())

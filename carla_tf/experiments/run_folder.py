@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib.metadata
-import os
 import platform
 import textwrap
 from collections.abc import Iterator
@@ -66,7 +65,8 @@ def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         return repr(values[name]) if name in values else "unused"
 
     def excerpt(text: str, other: str) -> str:
-        start = max(len(os.path.commonprefix([text, other])) - 30, 0) if len(text) > 70 else 0
+        shared = next((i for i, (a, b) in enumerate(zip(text, other, strict=False)) if a != b), 0)
+        start = max(shared - 30, 0) if len(text) > 70 else 0
         return (
             ("..." if start else "")
             + text[start : start + 70]
@@ -122,9 +122,7 @@ class RunFolder:
         )
         lines = differences({**old, "Experiment.steps": 0}, {**new, "Experiment.steps": 0})
         if self._steps < self.record["steps"]:
-            lines.append(
-                f"Experiment.steps: {self.record['steps']} there, {self._steps} now (it may only grow)"
-            )
+            lines.append(f"steps (may only grow): {self.record['steps']} there, {self._steps} now")
         if lines:
             shown = lines[:8] + ([f"and {len(lines) - 8} more"] if len(lines) > 8 else [])
             raise UserError(

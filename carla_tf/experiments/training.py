@@ -6,9 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-import tensorflow as tf
-
-from carla_tf import files, interrupts, progress
+from carla_tf import files, interrupts, progress, tensors
 from carla_tf.checkpoints import Checkpoints
 from carla_tf.envs.task import GridTask
 from carla_tf.errors import UserError
@@ -67,7 +65,7 @@ def _iterate(
 ) -> None:
     experiment, iteration = assembly.experiment, assembly.iteration
     total, size = experiment.iterations, iteration.steps
-    label = f"{assembly.name} on {'GPU' if tf.config.list_logical_devices('GPU') else 'CPU'}"
+    label = f"{assembly.name} on {'GPU' if tensors.on_gpu() else 'CPU'}"
     with (
         interrupts.deferred() as stop,
         progress.bar(label, total * size, done * size, show=show_progress) as bar,

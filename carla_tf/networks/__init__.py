@@ -1,4 +1,4 @@
-"""Keras layers for contextual RL. Importing this package lets `tf_keras` load models that use them."""
+"""Keras layers for contextual RL. Import this package before loading a model that uses them."""
 
 from carla_tf.networks.attention import ContextualAttention, SelfAttention
 from carla_tf.networks.base import Encoder, StateEncoder

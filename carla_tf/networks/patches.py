@@ -11,7 +11,7 @@ import tensorflow as tf
 from carla_tf.errors import UserError
 
 _BRIGHTEST_BAND = 24.0  # Wide enough to average over noise, narrow enough to skip edge pixels.
-_DARKEST_BAND = 12.0
+_DARKEST_BAND = 40.0  # Likewise, for a sum over channels.
 
 
 def ramp(value: tf.Tensor, low: float, high: float) -> tf.Tensor:
@@ -41,9 +41,10 @@ def cut(image: tf.Tensor, size: int) -> tf.Tensor:
 def remove_grid_lines(patches: tf.Tensor, size: int) -> tf.Tensor:
     """Subtracts what even the darkest patches have on their rim, which outshines a dark shape."""
     rim = np.pad(np.zeros((size - 2, size - 2), np.float32), 1, constant_values=1).ravel()
-    brightness = tf.reduce_sum(patches * (rim / rim.sum()), [1, 3], keepdims=True)
-    darkest = tf.nn.relu(tf.reduce_min(brightness, 2, keepdims=True) + _DARKEST_BAND - brightness)
-    return patches - rim * _weighted_mean(patches, darkest, 2)
+    brightness = tf.reduce_sum(patches, 1) * rim
+    excess = tf.reduce_max(brightness - tf.reduce_min(brightness, 1, keepdims=True), 2)
+    darkest = tf.nn.relu(tf.reduce_min(excess, 1, keepdims=True) + _DARKEST_BAND - excess)
+    return patches - rim * _weighted_mean(patches, darkest[:, None, :, None], 2)
 
 
 def split(patches: tf.Tensor, black_level: float) -> tuple[tf.Tensor, tf.Tensor]:

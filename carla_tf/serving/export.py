@@ -33,7 +33,6 @@ def save(network: ActorCritic, policy: Policy, path: Path) -> None:
     # Tracking the variables alone spares the export Keras's tracing of every layer.
     root = tf.Module()
     root.weights = list(network.variables)
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with files.replacing(path) as draft:
-        tf.saved_model.save(root, str(draft), policy.signature, options)
+        tf.saved_model.save(root, str(draft), policy.signature)
         files.write_json(draft / RECORD, {"format_version": files.FORMAT_VERSION, **policy.record})

@@ -40,7 +40,7 @@ class Pretraining:
 @gin.register
 @dataclasses.dataclass(frozen=True)
 class Online:
-    """The VAE learns beside the agent: `steps` minibatches of its latest frames, `every` so often."""
+    """The VAE learns beside the agent: `steps` minibatches of its latest frames at a time."""
 
     queue_size: int = 50_000
     steps: int = 30
@@ -54,7 +54,7 @@ class Online:
 @gin.register
 @dataclasses.dataclass(frozen=True)
 class VaeRecipe:
-    objective: Objective = Geco()
+    objective: Objective = dataclasses.field(default_factory=Geco)
     schedule: Pretraining | Online = Pretraining()
     architecture: str = "pooled"
     latents: int = 100

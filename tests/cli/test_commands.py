@@ -20,7 +20,8 @@ def test_help_lists_and_typos_need_no_tensorflow():
 import sys
 from carla_tf.cli.main import execute
 statuses = [execute([name, "--help"]) for name in {list(COMMANDS)}]
-statuses += [execute(line.split()) for line in ("list", "train --setps=1", "train --root_dir=x --agent=x", "evaluate --model=x")]
+for line in ("list", "train --setps=1", "train --root_dir=x --agent=x", "evaluate --model=x"):
+    statuses.append(execute(line.split()))
 print(statuses, "tensorflow" in sys.modules)
 """
     assert python(code).endswith(f"{[0] * (len(COMMANDS) + 1) + [2] * 3} False\n")

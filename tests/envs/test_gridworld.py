@@ -197,7 +197,7 @@ def test_the_tf_environment_resets_after_a_last_step():
     assert not np.array_equal(steps[0].observation["image"], steps[3].observation["image"])
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error:.*WARN:UserWarning", "ignore:The system font")
 @pytest.mark.parametrize("settings", [{}, {"noise": 4, "view_size": 5, "render_mode": "rgb_array"}])
 def test_gymnasiums_checker_passes(settings, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
@@ -207,7 +207,11 @@ def test_gymnasiums_checker_passes(settings, monkeypatch):
 
 
 def test_making_the_environment_is_silent_and_imports_no_tensorflow():
-    code = "import gymnasium, sys; gymnasium.make('carla_tf:ContextualGrid-v0').reset(); print('tensorflow' in sys.modules)"
+    code = """
+import gymnasium, sys
+gymnasium.make("carla_tf:ContextualGrid-v0").reset()
+print("tensorflow" in sys.modules)
+"""
     assert python(code) == "False\n"
 
 

@@ -72,7 +72,8 @@ def test_a_users_own_layer_and_test_suites(tmp_path):
     (tmp_path / "held_out.json").write_text(str(RED_BLUE[:1]).replace("'", '"'))
     (tmp_path / "own.gin").write_text(
         "import own_layer\nExperiment.encoder = @coarse\ncoarse.size = 8\n"
-        f"GridTask.contexts = {RED_BLUE}\nExperiment.test_suites = [{str(tmp_path / 'held_out.json')!r}]"
+        f"GridTask.contexts = {RED_BLUE}\n"
+        f"Experiment.test_suites = [{str(tmp_path / 'held_out.json')!r}]"
     )
     result = carla_tf.train(tmp_path / "run", agent=tmp_path / "own.gin", steps=1, gin_params=TINY)
     assert "held_out.json" not in (tmp_path / "run/config.gin").read_text()

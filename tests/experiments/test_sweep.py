@@ -112,7 +112,8 @@ def test_a_ray_sweep_survives_losing_a_node_and_gives_the_local_result(
     monkeypatch.setenv("CARLA_TF_CACHE", str(tmp_path / "cache"))
     # The nodes can't import this module unless the sweep sends it to them.
     (tmp_path / "sent_agent.py").write_text(
-        "import gin\nfrom carla_tf.networks.encoders import Darla\ngin.external_configurable(Darla, 'Sent')\n"
+        "import gin\nfrom carla_tf.networks.encoders import Darla\n"
+        "gin.external_configurable(Darla, 'Sent')\n"
     )
     (tmp_path / "sent.gin").write_text("import sent_agent\nExperiment.encoder = @Sent\n")
     root, bindings = tmp_path / "sweep", QUICK + TINY_VAE

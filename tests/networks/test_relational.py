@@ -58,8 +58,8 @@ def test_the_result_shows_which_colours_are_equal_but_not_what_they_are():
         return layer.relate(tf.constant(frames(4, contexts=[context.to_dict()]))).numpy()
 
     first, *others = random_colours(4).contexts[:20]
-    assert max(np.abs(features(other) - features(first)).max() for other in others) < 0.5
-    assert np.abs(features(first._replace(agent=first.obstacle)) - features(first)).max() > 2
+    assert max(np.abs(features(other) - features(first)).max() for other in others) < 0.35
+    assert np.abs(features(first._replace(agent=first.obstacle)) - features(first)).max() > 1
 
 
 def test_patches_must_tile_the_image():

@@ -51,7 +51,8 @@ def test_a_vae_is_trained_once_and_shared_by_later_runs(tmp_path, monkeypatch):
 
     monkeypatch.setattr(store, "pretrain", lambda *_: pytest.fail("It was trained again."))
     carla_tf.train(tmp_path / "run", agent="cam", seed=5, steps=1, gin_params=TINY + TINY_VAE)
-    served = values(carla_tf.load_policy(tmp_path / "run").signature.variables)
+    policy = carla_tf.load_policy(tmp_path / "run")
+    served = values(policy.signature.variables)
     assert all(any(np.array_equal(w, s) for s in served) for w in values(trained.encoder.weights))
 
     damaged = shutil.copytree(folder, tmp_path / "damaged")

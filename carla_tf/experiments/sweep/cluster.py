@@ -57,7 +57,7 @@ def _prepare(job: Job) -> _Task:
 
 
 def _store_run(snapshot: remote.Snapshot, folder: Path) -> None:
-    """Replaces each file or folder whole, in an order that leaves a resumable run at every point."""
+    """Replaces each file or folder whole, in an order that always leaves a resumable run."""
     units: dict[Path, remote.Files] = {}
     for name, content in snapshot.contents.items():
         parts = Path(name).parts

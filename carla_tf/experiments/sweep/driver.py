@@ -5,6 +5,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from carla_tf import files, progress, runtime
 from carla_tf.errors import UserError, check_count, check_number
@@ -45,12 +46,14 @@ def sweep(
         raise UserError(
             "--workers has no effect with --ray_address: the cluster's CPUs set the number."
         )
+    if ray_address == "local":
+        raise UserError("Drop --ray_address to run on this machine.")
     if ray_gpus and not ray_address:
         raise UserError("--ray_gpus has no effect without --ray_address.")
     check_count("--workers", workers := _cores() if workers is None else workers)
     with run_folder.locked(root, _RECORD):
         path = root / _RECORD
-        record = (
+        record: dict[str, Any] = (
             files.read_versioned(path)
             if path.exists()
             else {"format_version": files.FORMAT_VERSION, "finished": {}}
@@ -58,10 +61,11 @@ def sweep(
         files.write_json(path, record)
         # A run whose settings have changed is started again, and then extends or refuses itself.
         fingerprints = {job.name: job.fingerprint() for job in jobs}
-        todo = [
-            job for job in jobs
-            if record["finished"].get(job.name) != fingerprints[job.name] or not _evaluation(root / job.name)
-        ]  # fmt: skip
+        unchanged = [
+            job for job in jobs if record["finished"].get(job.name) == fingerprints[job.name]
+        ]
+        done = {job.name for job in unchanged if _evaluation(root / job.name)}
+        todo = [job for job in jobs if job.name not in done]
         if ray_address and todo:
             runtime.start("tf_agents")
             from carla_tf.experiments.sweep import cluster

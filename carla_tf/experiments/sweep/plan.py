@@ -116,8 +116,8 @@ def jobs_of(plan: Plan, vary: Sequence[str], changes: Changes) -> list[Job]:
     runs = len(plan.seeds) * len(plan.variants) * math.prod(map(len, axes))
     check_count("The number of runs", runs, 1, MAX_RUNS)
     jobs: dict[str, Job] = {}
-    for seed, (label, variant), *chosen in itertools.product(
-        plan.seeds, plan.variants.items(), *axes
+    for seed, (label, variant), chosen in itertools.product(
+        plan.seeds, plan.variants.items(), itertools.product(*axes)
     ):
         naming = [f"Experiment.name={label!r}"] if plan.names_runs else []
         settings = _merge(

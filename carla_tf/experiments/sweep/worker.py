@@ -27,7 +27,7 @@ def start(
     log: Path,
     environment: Mapping[str, str] | None = None,
 ) -> subprocess.Popen[bytes]:
-    """Trains in `run_dir`, or only the VAE if that is None. Closing its stdin makes it save and stop."""
+    """Trains in `run_dir`, or only the VAE if that is None. Closing its stdin stops it, saved."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
         process = subprocess.Popen(
