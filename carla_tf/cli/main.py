@@ -70,7 +70,8 @@ def _dispatch(arguments: Sequence[str]) -> int:
         print(command.__doc__)
         for flag in (values[flag_name] for flag_name in values):
             default = f" Default: {flag.default}." if type(flag.default) in (int, str) else ""
-            print(flags.text_wrap(f"--{flag.name}: {flag.help}{default}", 100, " " * 6, "  "))
+            text = flag.help.partition(";\n")[0]  # absl adds its own note to repeatable flags.
+            print(flags.text_wrap(f"--{flag.name}: {text}{default}", 100, " " * 6, "  "))
         return 0
     operands = _parse(command, values, rest)
     return (

@@ -138,13 +138,13 @@ def _query(name: str) -> Any:
 
 def _inline_context_files() -> None:
     """Puts the files' contents in their place, so that config.gin needs no other file."""
-    bound = {**gin.get_bindings("GridTask")}
-    if "contexts" in bound:
-        gin.bind_parameter("GridTask.contexts", self_contained(bound["contexts"]))
-    if (
-        tests := gin.get_bindings("Experiment", resolve_references=False).get("test_suites")
-    ) is not None:
-        tests = copy.deepcopy(tests)  # Copying is how gin evaluates macros.
+    # Copying is how gin evaluates macros. Only these two, since evaluating one marks it as used.
+    contexts, tests = map(
+        copy.deepcopy, map(_query, ("GridTask.contexts", "Experiment.test_suites"))
+    )
+    if contexts is not None:
+        gin.bind_parameter("GridTask.contexts", self_contained(contexts))
+    if tests is not None:
         if not isinstance(tests, list | tuple):
             raise UserError("Experiment.test_suites must be a list of suites' names or files.")
         gin.bind_parameter("Experiment.test_suites", [self_contained(source) for source in tests])

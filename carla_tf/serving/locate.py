@@ -27,7 +27,7 @@ def locate(model: ModelName) -> Path:
     elif not path.exists():
         nearest = unknown("model", str(model), shipped).message
         raise UserError(
-            f"{path} doesn't exist. {nearest}"
+            f"{nearest} No folder has that name either."
             if len(path.parts) == 1
             else f"The model {path} doesn't exist."
         )

@@ -36,7 +36,7 @@ def test_each_launcher_is_its_command_with_an_example(name, cli, tmp_path):
         cwd=tmp_path,
     )
     assert (done.returncode, done.stdout, done.stderr) == cli(name, "--help")
-    assert f"  carla-tf {name}" in done.stdout
+    assert f"\ncarla-tf {name}" in done.stdout
 
 
 @pytest.mark.parametrize(

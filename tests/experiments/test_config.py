@@ -16,7 +16,7 @@ def built(**settings):
 
 @pytest.mark.parametrize("name", resources.gin_files())
 def test_every_shipped_gin_file_builds(name):
-    agent = "darla" if name.startswith(("vae/", "papers/")) else None
+    agent = "darla" if name.startswith(("vae/", "papers/", "base")) else None
     small_queue = ["Online.queue_size=10"] if name.endswith("online") else []
     config = built(agent=agent, gin_files=[name], gin_params=small_queue)
     stated = bindings.resolved(resources.gin_files()[name].read_text())

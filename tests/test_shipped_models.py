@@ -1,0 +1,39 @@
+import re
+
+import pytest
+
+import carla_tf
+from carla_tf import resources
+from carla_tf.evaluation.scores import OUTCOMES
+from carla_tf.vae import store
+
+
+@pytest.mark.parametrize("name", resources.shipped_models())
+def test_a_model_earns_the_scores_on_its_card(name):
+    card = (resources.MODELS_DIR / name / "README.md").read_text()
+    table = re.findall(r"^\| `(\w+)` \| ([\d.]+) \| ([\d.]+) \| ([\d.]+) \|$", card, re.MULTILINE)
+    assert table
+    for suite, *stated in table:
+        pair = carla_tf.evaluate(name, contexts=suite)["pair"]
+        assert [pair[outcome] for outcome in OUTCOMES] == pytest.approx(
+            list(map(float, stated)), abs=0.01
+        )
+
+
+def test_the_served_action_is_not_caught_in_loops_and_noise_does_little():
+    greedy = carla_tf.evaluate("relational", contexts="causal_unseen", greedy=True)["pair"]
+    assert (
+        greedy["goodies_left"] <= 0.02
+        and greedy["obstacles_left"] >= 0.97
+        and greedy["goal_reached"] >= 0.99
+    )
+    noisy = carla_tf.evaluate(
+        "relational", contexts="causal_unseen", episodes=5, gin_params=["NOISE=8"]
+    )
+    assert noisy["goodies_left"] <= 0.05 and noisy["obstacles_left"] >= 0.95
+
+
+@pytest.mark.parametrize("suite", ["causal_train", "carla90"])
+def test_default_runs_use_the_shipped_vae(suite, monkeypatch):
+    monkeypatch.setattr(store, "pretrain", lambda *_: pytest.fail("It was trained again."))
+    assert carla_tf.train_vae(contexts=suite) == resources.shipped_vaes()[suite]
