@@ -49,6 +49,8 @@ class Checkpoints:
         kept = [other for other in steps if other <= step][-_KEPT:]
         for other in set(steps) - set(kept):
             files.remove(self._path(other))
+        for abandoned in self._folder.glob(f".*{files.PARTIAL_SUFFIX}"):
+            files.remove(abandoned)
         self._saved_at = time.monotonic()
 
     def restore(self) -> int | None:

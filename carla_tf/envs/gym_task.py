@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,10 @@ class GymTask:
 
     def __post_init__(self) -> None:
         check_switch("GymTask.partial_view", self.partial_view)
+        try:
+            json.dumps({**(self.kwargs or {})}, allow_nan=False)  # Exports record them.
+        except (TypeError, ValueError):
+            raise UserError("GymTask.kwargs must be a dict of numbers, text, lists and dicts.") from None
         if self.max_steps is not None:
             check_count("GymTask.max_steps", self.max_steps)
 
