@@ -31,7 +31,9 @@ class GymTask:
         try:
             json.dumps({**(self.kwargs or {})}, allow_nan=False)  # Exports record them.
         except (TypeError, ValueError):
-            raise UserError("GymTask.kwargs must be a dict of numbers, text, lists and dicts.") from None
+            raise UserError(
+                "GymTask.kwargs must be a dict of numbers, text, lists and dicts."
+            ) from None
         if self.max_steps is not None:
             check_count("GymTask.max_steps", self.max_steps)
 

@@ -62,6 +62,9 @@ def run(wanted: Sequence[str], repeats: int) -> dict[str, Any]:
                 1, multiprocessing.get_context("spawn")
             ) as pool:
                 figures[name] = pool.submit(CASES[name].measure, repeats).result()
+            # Shown at once, so that a later case's failure loses nothing.
+            shown = ", ".join(f"{figure:.4g}" for figure in figures[name])
+            bar.write(f"{name}: {shown} {CASES[name].unit}", file=bar.fp)
             bar.update()
     machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     return {"machine": machine, "repeats": repeats, "cases": judge(figures)}

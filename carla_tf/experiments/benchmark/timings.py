@@ -36,7 +36,8 @@ def _rates(work: Callable[[], object], units: int, calls: int, repeats: int) -> 
 
 
 def peer(repeats: int) -> list[float]:
-    from carla_tf.experiments.benchmark import peer
+    with runtime.stderr_only_on_failure():  # It imports TensorFlow and Gym, for its logger.
+        from carla_tf.experiments.benchmark import peer
 
     return peer.steps_per_second(repeats)
 
@@ -86,7 +87,7 @@ def evaluation(repeats: int, model: str, contexts: str, episodes: int) -> list[f
     with tempfile.TemporaryDirectory() as folder:
         if model.startswith("untrained "):
             tiny = [
-                "Experiment.num_envs=4",
+                "Experiment.num_envs=8",
                 "Experiment.test_suites=[]",
                 "Experiment.evaluation_episodes=1",
             ]
