@@ -84,7 +84,13 @@ def learning_curves(section: Section, baselines: Mapping[str, float]) -> bytes:
         axes.axhline(value, color="0.45", linestyle=(0, (4, 3)), linewidth=1)
         place = axes.get_yaxis_transform()
         axes.text(
-            0.005, value, f"{name} player, {value:.2f}", color="0.35", va="bottom", transform=place
+            0.995,
+            value,
+            f"{name} player, {value:.2f}",
+            color="0.35",
+            ha="right",
+            va="bottom",
+            transform=place,
         )
     axes.set(xlabel="Environment steps", ylabel="Return in training")
     axes.set_xlim(left=0)
