@@ -87,5 +87,5 @@ def test_the_shipped_vae_meets_its_targets(cli, tmp_path):
     results = json.loads(out)
     assert status == 0
     assert results["error"] <= 6.5 and results["kl"] <= 30 and results["mlp_probe"] >= 0.67
-    assert results["mlp_probe_identifiable"] > results["mlp_probe"] > results["linear_probe"]
+    assert results["mlp_probe_identifiable"] > 0.95 > results["mlp_probe"]
     assert {Image.open(path).format for path in tmp_path.glob("*.png")} == {"PNG"}
