@@ -36,6 +36,8 @@ def start(*modules: str) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Real errors arrive as exceptions.
     os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Sweep workers share a GPU.
+    # Training works on two halves of a batch at once, so each gets half of the cores.
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max((os.cpu_count() or 1) // 2, 1)))
     with stderr_only_on_failure(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         import tensorflow as tf

@@ -1,6 +1,7 @@
 """Stateless randomness and loops that give the same numbers with and without XLA."""
 
 import contextlib
+import operator
 import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
@@ -101,6 +102,16 @@ def on_gpu() -> bool:
 def graph(function: Callable[..., Any], jit_compile: bool | None = None) -> Any:
     """`tf.function` without AutoGraph, whose source rewriting adds seconds to start-up."""
     return tf.function(function, autograph=False, jit_compile=jit_compile or None)
+
+
+def in_halves(function: Callable[..., Nest], *arguments: Nest) -> Nest:
+    """`function(*arguments)` for a function of each row, on two cores at once."""
+    size = tf.nest.flatten(arguments)[0].shape[0]
+    halves = [
+        function(*tf.nest.map_structure(operator.itemgetter(rows), arguments))
+        for rows in (slice(size // 2), slice(size // 2, size))
+    ]
+    return tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *halves)
 
 
 def scan(

@@ -22,3 +22,13 @@ def test_random_draws_are_the_same_with_and_without_xla(draw):
 def test_actions_are_sampled_with_their_probabilities():
     samples = tensors.categorical(tf.math.log([[0.1, 0.3, 0.6]] * 20_000), SEED)
     np.testing.assert_allclose(np.bincount(samples) / 20_000, [0.1, 0.3, 0.6], atol=0.015)
+
+
+def test_working_in_halves_gives_the_result_for_the_whole_batch():
+    rows = np.arange(14).reshape(7, 2)
+    found = tensors.in_halves(
+        lambda nest, y: {"sum": tf.reduce_sum(nest["x"], 1) + y},
+        {"x": tf.constant(rows)},
+        tf.constant(rows[:, 0]),
+    )
+    np.testing.assert_array_equal(found["sum"], 2 * rows[:, 0] + rows[:, 1])

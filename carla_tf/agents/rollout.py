@@ -12,6 +12,8 @@ from carla_tf.envs.batched import BatchedEnv, Observation
 from carla_tf.networks.actor_critic import ActorCritic
 from carla_tf.tensors import Nest
 
+_WORTH_HALVING = 32  # Environments. With fewer, handing work to a thread costs what it saves.
+
 
 class _Episodes(NamedTuple):
     """The episodes under way, which carry over from one rollout to the next."""
@@ -38,6 +40,8 @@ class Collector(tf.Module):
         # On every device the simulation is worth compiling, whether or not the network is.
         self._act = tensors.graph(self._act_and_observe, jit_compile=env.in_graph)
         self._think = tensors.graph(self._run_network)
+        if num_envs >= _WORTH_HALVING and not tensors.on_gpu():
+            self._think = functools.partial(tensors.in_halves, self._think)
 
     def _start(self, seed: tf.Tensor) -> _Episodes:
         zeros = tf.zeros(self._num_envs)

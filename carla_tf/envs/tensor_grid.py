@@ -1,5 +1,6 @@
 """The gridworld as batched tensor code that XLA can compile."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ def _int(flag: tf.Tensor) -> tf.Tensor:
 class TensorGrid(BatchedEnv):
     num_actions = NUM_ACTIONS
 
-    def __init__(self, task: GridTask) -> None:
+    def __init__(self, task: GridTask, compile_drawing: bool = False) -> None:
+        """`compile_drawing` suits one fixed batch size: XLA compiles again for each new one."""
         self.task = task
         self.image_shape = task.image_shape
         self.num_contexts = len(task.suite)
@@ -37,7 +39,10 @@ class TensorGrid(BatchedEnv):
         atlas = np.stack(
             [context_tiles(c, task.tile_size, task.suite.subdivs) for c in task.suite.contexts]
         )
-        self._tile_rows = tf.constant(atlas.reshape(-1, task.tile_size * 3))
+        # Copying a row of a tile as a few wide words is several times faster than byte by byte.
+        word = f"uint{8 * math.gcd(task.tile_size, 8)}"
+        self._tile_rows = tf.constant(atlas.reshape(-1, task.tile_size * 3).view(word))
+        self._draw = tensors.graph(self._draw_words, compile_drawing)
 
     def start(self, batch_size: int | tf.Tensor, seed: tf.Tensor) -> GridState:
         task = self.task
@@ -82,7 +87,7 @@ class TensorGrid(BatchedEnv):
         reward = tf.gather(np.array(self.task.rewards, np.float32), entered)
         return reached, tf.where(truncated, 0.0, reward), terminated, truncated
 
-    def observe(self, state: GridState, seed: tf.Tensor) -> Observation:
+    def _draw_words(self, state: GridState) -> tf.Tensor:
         task = self.task
         agent = int(Tile.AGENT) + _int(state.board == int(Tile.GOAL))
         if task.cue_steps is not None:
@@ -96,7 +101,11 @@ class TensorGrid(BatchedEnv):
         # Gathering rows of tiles in the picture's own order leaves nothing to transpose.
         tiles = tf.reshape(tiles, [-1, task.tiles_shown, 1, task.tiles_shown])
         rows = tiles * task.tile_size + np.arange(task.tile_size, dtype=np.int32)[:, None]
-        image = tf.reshape(tf.gather(self._tile_rows, rows), [-1, *task.image_shape])
+        return tf.gather(self._tile_rows, rows)
+
+    def observe(self, state: GridState, seed: tf.Tensor) -> Observation:
+        task = self.task
+        image = tf.reshape(tf.bitcast(self._draw(state), tf.uint8), [-1, *task.image_shape])
         if task.noise:
             noise = task.noise * tensors.normal(tf.shape(image), seed)
             image = tensors.to_pixels(tf.cast(image, tf.float32) + noise)

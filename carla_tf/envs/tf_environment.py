@@ -1,5 +1,7 @@
 """The batched gridworld behind TF-Agents' `TFEnvironment` interface."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 from tf_agents.environments.tf_environment import TFEnvironment
 from tf_agents.specs import BoundedTensorSpec
@@ -30,13 +32,13 @@ class GridTFEnvironment(TFEnvironment):
 
     def __init__(self, task: GridTask, batch_size: int, seed: int = 0) -> None:
         check_count("batch_size", batch_size)
-        self.grid = TensorGrid(task)
+        self.grid = TensorGrid(task, compile_drawing=True)
         super().__init__(*specs(self.grid), batch_size)
         first_seed, next_seed = tensors.split(tf.constant([seed, 0]), 2)
         self._stored = tensors.StoredNest(self._first(first_seed))
         self._seed = tensors.StoredNest(next_seed)
-        self._compiled_reset = tensors.graph(self._reset_all, jit_compile=True)
-        self._compiled_step = tensors.graph(self._step_all, jit_compile=True)
+        self._compiled_reset = self._observed(self._reset_all)
+        self._compiled_step = self._observed(self._step_all)
 
     @property
     def state(self) -> GridState:
@@ -57,18 +59,26 @@ class GridTFEnvironment(TFEnvironment):
         self._seed.write(kept)
         return fresh
 
-    def _reset_all(self) -> ts.TimeStep:
-        self._stored.write(self._first(self._fresh_seed()))
-        return self._current_time_step()
+    def _observed(self, change: Callable[..., None]) -> Callable[..., ts.TimeStep]:
+        """Observing stays outside `change`'s XLA program, where its bitcast would be a copy."""
+        compiled = tensors.graph(change, jit_compile=True)
 
-    def _step_all(self, action: tf.Tensor) -> ts.TimeStep:
+        def change_and_observe(*arguments: tf.Tensor) -> ts.TimeStep:
+            compiled(*arguments)
+            return self._current_time_step()
+
+        return tensors.graph(change_and_observe)
+
+    def _reset_all(self) -> None:
+        self._stored.write(self._first(self._fresh_seed()))
+
+    def _step_all(self, action: tf.Tensor) -> None:
         state, previous = self._stored.read()
         state, reward, terminated, truncated = self.grid.advance(state, action)
         step_type = tf.where(terminated | truncated, ts.StepType.LAST, ts.StepType.MID)
         step = ts.TimeStep(step_type, reward, tf.cast(~terminated, tf.float32), ())
         first = self._first(self._fresh_seed())
         self._stored.write(tensors.select(previous.is_last(), first, (state, step)))
-        return self._current_time_step()
 
     def _current_time_step(self) -> ts.TimeStep:
         state, step = self._stored.read()

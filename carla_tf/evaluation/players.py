@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from carla_tf.evaluation import search
 from carla_tf.serving.policy import Policy
 
 Render = Callable[[GridState], np.ndarray]
-_BLOCK, _BLOCK_STEP = 256, 32
+_BLOCK, _BLOCK_STEP = 256, 64
 
 
 def rows_of(state: GridState, rows: np.ndarray) -> GridState:
@@ -90,6 +91,7 @@ class PolicyPlayer(Player):
         check_fit(policy, task.image_shape, NUM_ACTIONS)
         self._policy, self._task = policy, task
         self._reuse = reuse and not task.noise and not policy.state_size
+        self._threads = ThreadPoolExecutor(2)
         self._slots = np.arange(len(task.suite))
         if policy.reads_context:
             trained_on = GridTask(load_suite(policy.record["task"]["contexts"]))
@@ -100,6 +102,10 @@ class PolicyPlayer(Player):
         self._memory = np.zeros((count, self._policy.state_size), np.float32)
         self._scene_at = np.full((count, 4 * cells), -1, np.int16)
         self._logits_at = np.zeros((count, 4 * cells, NUM_ACTIONS), np.float32)
+
+    def _in_halves(self, *inputs: np.ndarray) -> dict[str, np.ndarray]:
+        first, second = self._threads.map(self._policy, *(np.split(x, 2) for x in inputs))
+        return {name: np.concatenate([first[name], second[name]]) for name in first}
 
     def logits(self, episodes: np.ndarray, state: GridState, render: Render) -> np.ndarray:
         pose = 4 * state.position + state.direction
@@ -114,7 +120,7 @@ class PolicyPlayer(Player):
             # oneDNN generates code for each batch size that it meets, so keep to a few.
             padded = np.resize(rows, -(-len(rows) // _BLOCK_STEP) * _BLOCK_STEP)
             block = rows_of(state, padded)
-            outputs = self._policy(
+            outputs = self._in_halves(
                 render(block), self._slots[block.context], self._memory[episodes[padded]]
             )
             self._logits_at[episodes[rows], pose[rows]] = outputs["logits"][: len(rows)]

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 import tf_keras as keras
 
+from carla_tf.networks.halving import HalvingConv
 from carla_tf.tensors import Nest
 
 Inputs = dict[str, tf.Tensor]
@@ -75,7 +76,10 @@ class StateEncoder(keras.layers.Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.convolutions = [conv(filters, 4, 2) for filters in (16, 16, 32, 32)]
+        self.convolutions = [
+            HalvingConv(filters, keras.initializers.Orthogonal(math.sqrt(2)))
+            for filters in (16, 16, 32, 32)
+        ]
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
         for convolution in self.convolutions:

@@ -1,0 +1,52 @@
+"""The state encoder's convolution, with a gradient that suits a CPU."""
+
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+import tf_keras as keras
+
+_STRIDES = [1, 2, 2, 1]
+
+
+def _input_gradient(upstream: tf.Tensor, kernel: tf.Tensor, height: int, width: int) -> tf.Tensor:
+    """The transposed convolution, as a plain one that yields each 2x2 block of pixels at once.
+
+    oneDNN's own strided kernel takes half as long again.
+    """
+    _, _, channels, filters = kernel.shape
+    taps = tf.reverse(tf.reshape(kernel, [2, 2, 2, 2, channels, filters]), [0, 2])
+    taps = tf.reshape(tf.transpose(taps, [0, 2, 5, 1, 3, 4]), [2, 2, filters, 4 * channels])
+    blocks = tf.nn.conv2d(upstream, taps, 1, [[0, 0], [1, 1], [1, 1], [0, 0]])
+    _, rows, columns, _ = blocks.shape
+    places = np.arange(4 * rows * columns, dtype=np.int32).reshape(rows, columns, 2, 2)
+    places = places.transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
+    pixels = tf.reshape(blocks, [-1, places.size, channels])
+    return tf.gather(pixels, places[1 : 1 + height, 1 : 1 + width], axis=1)
+
+
+@tf.custom_gradient
+def _convolve(
+    x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor
+) -> tuple[tf.Tensor, Callable[[tf.Tensor], tuple[tf.Tensor, ...]]]:
+    y = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(x, kernel, _STRIDES, "SAME"), bias))
+
+    def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        upstream = tf.raw_ops.ReluGrad(gradients=upstream, features=y)
+        return (
+            _input_gradient(upstream, kernel, *x.shape[1:3]),
+            tf.compat.v1.nn.conv2d_backprop_filter(x, kernel.shape, upstream, _STRIDES, "SAME"),
+            tf.raw_ops.BiasAddGrad(out_backprop=upstream),
+        )
+
+    return y, gradients
+
+
+class HalvingConv(keras.layers.Conv2D):
+    """A 4x4 convolution of stride 2, padded, then a ReLU."""
+
+    def __init__(self, filters: int, kernel_initializer: keras.initializers.Initializer) -> None:
+        super().__init__(filters, 4, 2, "same", kernel_initializer=kernel_initializer)
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return _convolve(inputs, *map(tf.convert_to_tensor, (self.kernel, self.bias)))
