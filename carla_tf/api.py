@@ -140,7 +140,6 @@ def probe(
     pictures: Folder | None = None,
 ) -> dict[str, float | None]:
     """Measures a VAE, given by its folder or shipped name, and draws it into `pictures` if set."""
-    check_count("frames", frames, 500, 1_000_000)
     check_seed("seed", seed)
     runtime.start("tensorflow_probability")
     from carla_tf.experiments.probing import probe

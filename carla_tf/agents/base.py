@@ -40,7 +40,7 @@ class OnPolicyAgent(TFAgent):
         super().__init__(
             time_step_spec,
             action_spec,
-            GreedyPolicy(policy),
+            GreedyPolicy(policy, name="greedy"),  # Left to default, it would enter config.gin.
             policy,
             train_sequence_length=None,
             train_step_counter=tf.Variable(0, dtype=tf.int64, trainable=False),

@@ -24,7 +24,7 @@ class ColourIntervention:
     the colours themselves stop predicting reward.
     """
 
-    strength: float = 0.5  # The standard deviation of the perturbation's entries.
+    strength: float = 1.0  # The standard deviation of the perturbation's entries.
 
     def __post_init__(self) -> None:
         check_number("ColourIntervention.strength", self.strength, 0)

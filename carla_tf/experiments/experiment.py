@@ -25,7 +25,7 @@ from carla_tf.envs.task import GridTask
 from carla_tf.envs.tf_environment import specs
 from carla_tf.errors import UserError, check_count, check_seed, check_switch
 from carla_tf.evaluation.episodes import MAX_EPISODES
-from carla_tf.experiments import config
+from carla_tf.experiments import config, probing
 from carla_tf.experiments.settings import DEFAULT_AGENT, Settings, find_gin_file, self_contained
 from carla_tf.networks.actor_critic import ActorCritic
 from carla_tf.networks.base import Encoder, ImageEncoder
@@ -56,6 +56,7 @@ class Experiment:
     rollout_length: int = 64
     evaluation_episodes: int = 50
     evaluate_every: int = 0
+    probe_frames: int = 0
     jit_compile: bool | None = None
 
     def __post_init__(self) -> None:
@@ -73,6 +74,8 @@ class Experiment:
             check_count(f"Experiment.{name}", getattr(self, name))
         check_seed("Experiment.seed", self.seed)
         check_count("Experiment.evaluate_every", self.evaluate_every, 0)
+        if self.probe_frames != 0:
+            probing.check_frames("Experiment.probe_frames", self.probe_frames, self.task)
         if self.jit_compile is not None:
             check_switch("Experiment.jit_compile", self.jit_compile)
         most = max(
@@ -111,13 +114,13 @@ class Assembly:
     experiment: Experiment
     name: str
     iteration: Iteration
-    pretrained: tuple[VaeOrder, Vae] | None
+    vae: Vae | None
+    order: VaeOrder | None  # For a VAE that is pretrained.
     config_text: str
 
     def load_vae(self, show_progress: bool) -> None:
-        if self.pretrained:
-            order, vae = self.pretrained
-            order.fulfil(vae, show_progress)
+        if self.vae and self.order:
+            self.order.fulfil(self.vae, show_progress)
 
     def record(self) -> dict[str, Any]:
         """What an export says about itself."""
@@ -181,7 +184,7 @@ def assembled(settings: Settings) -> Iterator[Assembly]:
                     f"Experiment.encoder must make a tf_keras layer, not {type(layer)}."
                 )
             encoder = layer if isinstance(layer, Encoder) else ImageEncoder(layer)
-            vae = online = pretrained = None
+            vae = online = order = None
             fine_tune = False
             if "code" in encoder.reads:
                 recipe = experiment.vae()
@@ -190,7 +193,9 @@ def assembled(settings: Settings) -> Iterator[Assembly]:
                     online = OnlineVae(vae, recipe, recipe.schedule)
                 else:
                     data.check(experiment.task, recipe.schedule.data, recipe.schedule.frames)
-                    pretrained = VaeOrder(recipe, experiment.task, experiment.intervention), vae
+                    order = VaeOrder(recipe, experiment.task, experiment.intervention)
+            elif experiment.probe_frames:
+                raise UserError("Experiment.probe_frames has no effect on an agent with no VAE.")
             with tensors.seeded_weights(2 * experiment.seed + 1):
                 network = ActorCritic(encoder, env, vae and vae.encoder, fine_tune)
             agent = experiment.algorithm(*specs(env), network)
@@ -201,7 +206,7 @@ def assembled(settings: Settings) -> Iterator[Assembly]:
             iteration = Iteration(env, agent, *rollout, experiment.seed, jit_compile, online)
             config.check_effect(typed, settings.files())
             name = str(experiment.name or type(layer).__name__)
-            yield Assembly(experiment, name, iteration, pretrained, gin.operative_config_str())
+            yield Assembly(experiment, name, iteration, vae, order, gin.operative_config_str())
 
 
 def train_vae(settings: Settings, show_progress: bool) -> Path:

@@ -13,7 +13,7 @@ from carla_tf.errors import UserError
 from carla_tf.evaluation.evaluate import evaluate
 from carla_tf.evaluation.players import context_slots
 from carla_tf.evaluation.scores import OUTCOMES
-from carla_tf.experiments import run_folder
+from carla_tf.experiments import probing, run_folder
 from carla_tf.experiments.experiment import Assembly, assembled
 from carla_tf.experiments.metrics_log import MetricsLog, Row
 from carla_tf.experiments.settings import Settings
@@ -51,7 +51,7 @@ def train(root: Path, settings: Settings, show_progress: bool) -> dict[str, Any]
         with contextlib.closing(MetricsLog(root, done)) as log:
             _iterate(assembly, done, checkpoints, log, policy, show_progress)
         export.save(iteration.agent.network, policy, root / "saved_model")
-        folder.finish(_score_suites(assembly, policy))
+        folder.finish({**_score_suites(assembly, policy), **_probe_vae(assembly)})
         return files.read_versioned(root / run_folder.EVALUATION)
 
 
@@ -110,3 +110,15 @@ def _score_suites(assembly: Assembly, policy: Policy) -> dict[str, Any]:
                 continue
         suites[name] = evaluate(policy, task, experiment.evaluation_episodes)
     return {"task": experiment.task.settings(), "suites": suites, "skipped": skipped}
+
+
+def _probe_vae(assembly: Assembly) -> dict[str, Any]:
+    experiment = assembly.experiment
+    if not (assembly.vae and experiment.probe_frames):
+        return {}
+    assembly.load_vae(show_progress=False)  # A resumed run has only the encoder.
+    return {
+        "vae": probing.measure(
+            assembly.vae, experiment.task, experiment.probe_frames, experiment.seed
+        )
+    }

@@ -19,8 +19,8 @@ def _input_gradient(upstream: tf.Tensor, kernel: tf.Tensor, height: int, width: 
     taps = tf.reshape(tf.transpose(taps, [0, 2, 5, 1, 3, 4]), [2, 2, filters, 4 * channels])
     blocks = tf.nn.conv2d(upstream, taps, 1, [[0, 0], [1, 1], [1, 1], [0, 0]])
     _, rows, columns, _ = blocks.shape
-    places = np.arange(4 * rows * columns, dtype=np.int32).reshape(rows, columns, 2, 2)
-    places = places.transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
+    by_block = np.arange(4 * rows * columns, dtype=np.int32).reshape(rows, columns, 2, 2)
+    places = by_block.transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
     pixels = tf.reshape(blocks, [-1, places.size, channels])
     return tf.gather(pixels, places[1 : 1 + height, 1 : 1 + width], axis=1)
 

@@ -1,5 +1,5 @@
 about: Which parts of the relational agent matter, scored on the tuning suite.
-seeds: [0]
+seeds: [0, 1]
 steps: 180000
 agent: relational
 gin_params: ["Experiment.test_suites = ['random_colours']"]

@@ -29,7 +29,7 @@ def test_the_autoreset_step_is_never_a_transition_and_endings_stay_distinct():
     [
         ({"shape": (20, 30)}, (20, 30, 1)),
         ({"shape": (4, 20, 30)}, (20, 30, 4)),
-        ({"dtype": np.float32}, (24, 32, 3)),
+        ({"dtype": "float32"}, (24, 32, 3)),
         ({"start": -5}, (24, 32, 3)),
     ],
 )

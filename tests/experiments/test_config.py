@@ -114,6 +114,8 @@ def test_a_users_own_layer_and_test_suites(tmp_path):
         (params(["NOISE"]), "NAME = VALUE"),
         (params(["NOISE='8'"]), "must be a finite number"),
         (params(["VaeRecipe.latents=8"]), "has no effect"),
+        (params(["Experiment.probe_frames=500"]), "no effect on an agent with no VAE"),
+        (["--agent=cam", *params(["Experiment.probe_frames=5"])], "probe_frames must be"),
         (params(["Reinforce.value_steps=8"]), "has no effect"),
         (["--agent=cam", *params(["Beta.beta=4"])], "has no effect"),
         (params(["Experiment.encoder=@Cam()"]), "with no ()"),

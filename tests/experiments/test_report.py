@@ -5,7 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
+from helpers import TINY, TINY_VAE
 
+import carla_tf
 from carla_tf.experiments.report import figures, runs
 from carla_tf.experiments.report.statistics import over_seeds
 
@@ -84,9 +86,24 @@ def test_the_page_figures_and_tables(tiny_run, tmp_path, cli):
 
 def test_runs_with_other_settings_are_never_averaged_together(tiny_run, tmp_path):
     variant(tiny_run, tmp_path / "a", "nc", 1)
-    variant(tiny_run, tmp_path / "b", "nc", 2, config=("PPO.clip = 0.2", "PPO.clip = 0.3"))
+    variant(tiny_run, tmp_path / "b", "nc", 2, config=("PPO.passes = 2", "PPO.passes = 3"))
     [section], _ = runs.collect([tmp_path])
-    assert [group.label for group in section.groups] == ["nc (clip=0.2)", "nc (clip=0.3)"]
+    assert [group.label for group in section.groups] == ["nc (passes=2)", "nc (passes=3)"]
+
+
+@pytest.mark.slow
+def test_a_run_probes_its_whole_vae_even_when_resumed_and_the_report_shows_it(tmp_path, cli):
+    run = tmp_path / "run"
+    bindings = [*TINY, *TINY_VAE, "Experiment.test_suites=[]", "Experiment.probe_frames=500"]
+    for steps in (64, 128):
+        probed = carla_tf.train(run, agent="darla", steps=steps, gin_params=bindings)["vae"]
+    alone = carla_tf.probe(carla_tf.train_vae(gin_params=TINY_VAE), frames=500)
+    assert probed == pytest.approx(alone)
+
+    assert cli("report", run, f"--output={tmp_path / 'report'}")[0] == 0
+    [row] = csv.DictReader((tmp_path / "report/vaes.csv").read_text().splitlines())
+    assert float(row["error"]) == pytest.approx(alone["error"])
+    assert f"{alone['error']:.3f}" in Page((tmp_path / "report/index.html").read_text()).text
 
 
 def test_the_bootstrap_interval_is_near_the_normal_one_for_many_seeds():

@@ -87,7 +87,7 @@ def evaluation(repeats: int, model: str, contexts: str, episodes: int) -> list[f
     with tempfile.TemporaryDirectory() as folder:
         if model.startswith("untrained "):
             tiny = [
-                "Experiment.num_envs=8",
+                "Experiment.num_envs=16",
                 "Experiment.test_suites=[]",
                 "Experiment.evaluation_episodes=1",
             ]

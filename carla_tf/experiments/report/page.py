@@ -65,6 +65,7 @@ def _describe(section: Section, number: int, pictures: dict[str, bytes]) -> dict
         "title": _title(section.task),
         "baselines": baselines,
         "learning": learning,
+        "vaes": tables.vae_rows(section),
         "suites": suites,
     }
 
@@ -78,7 +79,9 @@ def _render(**context: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    return environment.get_template("page.html.jinja").render(context)
+    return environment.get_template("page.html.jinja").render(
+        context, vae_headings=tables.VAE_MEASURES.values()
+    )
 
 
 def write(roots: Sequence[Path], output: Path) -> tuple[Path, list[str]]:

@@ -11,6 +11,16 @@ from carla_tf.experiments.report.runs import Group, Section
 from carla_tf.experiments.report.statistics import Estimate, over_seeds
 
 MEASURES = (*(f"pair_{name}" for name in OUTCOMES), *OUTCOMES, "god_pcp_0.9", "return")
+VAE_MEASURES = {
+    "error": "Error ↓",
+    "kl": "KL",
+    "linear_probe": "Linear probe ↑",
+    "mlp_probe": "MLP probe ↑",
+    "mlp_probe_identifiable": "MLP, identifiable frames ↑",
+    "lstm_probe": "LSTM probe ↑",
+    "beta_vae_score": "Beta-VAE score ↑",
+    "mig": "MIG ↑",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +53,18 @@ def score_rows(section: Section, suite: str) -> list[Row]:
     return [_row(section, group, suite) for group in section.groups if group.scores(suite)]
 
 
+def vae_rows(section: Section) -> dict[str, list[Estimate | None]]:
+    """Each of VAE_MEASURES, for the groups whose runs probed their VAE."""
+    return {
+        group.label: [
+            over_seeds([run.evaluation["vae"].get(name) for run in group.runs])
+            for name in VAE_MEASURES
+        ]
+        for group in section.groups
+        if "vae" in group.runs[0].evaluation
+    }
+
+
 def to_csv(rows: Iterable[Sequence[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
@@ -65,6 +87,11 @@ def csv_files(sections: Sequence[Section], titles: Sequence[str]) -> dict[str, s
         "learning": [["task", "agent", "seed", "steps", "return"]],
     }
     for title, section in zip(titles, sections, strict=True):
+        for label, estimates in vae_rows(section).items():
+            means = [estimate and estimate.mean for estimate in estimates]
+            tables.setdefault("vaes", [["task", "agent", *VAE_MEASURES]]).append(
+                [title, label, *means]
+            )
         for suite in section.suites:
             for row in score_rows(section, suite):
                 numbers = [x for name in MEASURES for x in row.estimates[name] or [None] * 3]

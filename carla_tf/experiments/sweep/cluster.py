@@ -48,7 +48,7 @@ def _own_modules(config_text: str) -> remote.Files:
 def _prepare(job: Job) -> _Task:
     """Checks the job here, and reduces it to a configuration that needs no other file."""
     with assembled(job.settings) as assembly:
-        key = assembly.pretrained[0].key() if assembly.pretrained else None
+        key = assembly.order.key() if assembly.order else None
         sources = {
             run_folder.CONFIG: assembly.config_text.encode(),
             **_own_modules(assembly.config_text),
