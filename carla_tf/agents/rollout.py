@@ -12,7 +12,8 @@ from carla_tf.envs.batched import BatchedEnv, Observation
 from carla_tf.networks.actor_critic import ActorCritic
 from carla_tf.tensors import Nest
 
-_WORTH_HALVING = 32  # Environments. With fewer, handing work to a thread costs what it saves.
+# Environments. With fewer, handing work to a thread costs what it saves.
+_WORTH_HALVING, _WORTH_HALVING_WITH_A_VAE = 32, 8
 
 
 class _Episodes(NamedTuple):
@@ -40,7 +41,8 @@ class Collector(tf.Module):
         # On every device the simulation is worth compiling, whether or not the network is.
         self._act = tensors.graph(self._act_and_observe, jit_compile=env.in_graph)
         self._think = tensors.graph(self._run_network)
-        if num_envs >= _WORTH_HALVING and not tensors.on_gpu():
+        fewest = _WORTH_HALVING if network.code_encoder is None else _WORTH_HALVING_WITH_A_VAE
+        if num_envs >= fewest and not tensors.on_gpu():
             self._think = functools.partial(tensors.in_halves, self._think)
 
     def _start(self, seed: tf.Tensor) -> _Episodes:

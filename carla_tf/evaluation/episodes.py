@@ -13,7 +13,8 @@ from carla_tf.evaluation import scores
 from carla_tf.evaluation.players import Player, rows_of
 
 MAX_EPISODES = 10_000_000
-_CELLS_AT_ONCE = 2**20  # Bounds the memory of the episodes that are played side by side.
+# These bound the memory of the episodes that are played side by side.
+_CELLS_AT_ONCE, _PIXELS_AT_ONCE = 2**20, 2**26
 
 Watcher = Callable[[np.ndarray, GridState], None]
 
@@ -93,7 +94,8 @@ def evaluate_grid(
     check_count("episodes", episodes, 1, MAX_EPISODES // len(suite))
     arena = Arena(task, seed)
     contexts = np.repeat(np.arange(len(suite)), episodes)
-    at_once = _CELLS_AT_ONCE // task.grid_size**2
+    pixels = task.image_shape[0] * task.image_shape[1]
+    at_once = min(_CELLS_AT_ONCE // task.grid_size**2, _PIXELS_AT_ONCE // pixels)
     parts = [
         arena.play(player, contexts[i : i + at_once], greedy)
         for i in range(0, len(contexts), at_once)

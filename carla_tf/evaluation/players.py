@@ -14,7 +14,7 @@ from carla_tf.evaluation import search
 from carla_tf.serving.policy import Policy
 
 Render = Callable[[GridState], np.ndarray]
-_BLOCK, _BLOCK_STEP = 256, 64
+_BLOCK, _BLOCK_STEP = 256, 32
 
 
 def rows_of(state: GridState, rows: np.ndarray) -> GridState:
@@ -103,10 +103,6 @@ class PolicyPlayer(Player):
         self._scene_at = np.full((count, 4 * cells), -1, np.int16)
         self._logits_at = np.zeros((count, 4 * cells, NUM_ACTIONS), np.float32)
 
-    def _in_halves(self, *inputs: np.ndarray) -> dict[str, np.ndarray]:
-        first, second = self._threads.map(self._policy, *(np.split(x, 2) for x in inputs))
-        return {name: np.concatenate([first[name], second[name]]) for name in first}
-
     def logits(self, episodes: np.ndarray, state: GridState, render: Render) -> np.ndarray:
         pose = 4 * state.position + state.direction
         # Objects only ever vanish, so within an episode their number identifies the board.
@@ -115,14 +111,16 @@ class PolicyPlayer(Player):
         )
         new = np.flatnonzero((self._scene_at[episodes, pose] != scene) | (not self._reuse))
         self._scene_at[episodes, pose] = scene
+        calls = []
         for start in range(0, len(new), _BLOCK):
             rows = new[start : start + _BLOCK]
             # oneDNN generates code for each batch size that it meets, so keep to a few.
             padded = np.resize(rows, -(-len(rows) // _BLOCK_STEP) * _BLOCK_STEP)
             block = rows_of(state, padded)
-            outputs = self._in_halves(
-                render(block), self._slots[block.context], self._memory[episodes[padded]]
-            )
+            inputs = render(block), self._slots[block.context], self._memory[episodes[padded]]
+            calls.append((rows, self._threads.submit(self._policy, *inputs)))
+        for rows, call in calls:
+            outputs = call.result()
             self._logits_at[episodes[rows], pose[rows]] = outputs["logits"][: len(rows)]
             if "state" in outputs:
                 self._memory[episodes[rows]] = outputs["state"][: len(rows)]
