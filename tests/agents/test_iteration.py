@@ -221,3 +221,10 @@ def test_reinforce_learns_to_reach_the_goal(tmp_path):
     )
     assert chance["goal_reached"] < 0.4
     assert scores["suites"]["causal_train"]["goal_reached"] > 0.95
+
+
+def test_a_rollout_keeps_frames_as_bytes():
+    with iteration_of("nc", *SMALL_PPO) as iteration:
+        rollout = tf.function(iteration.collector.collect).get_concrete_function(SEED)
+    kept = rollout.structured_outputs
+    assert (kept.frames.dtype, kept.transitions.inputs["image"].dtype) == (tf.uint8, tf.uint8)

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from carla_tf.experiments.benchmark import runner
@@ -33,3 +34,9 @@ def test_the_peer_has_the_same_network():
     from carla_tf.experiments.benchmark import peer
 
     assert sum(weight.numel() for weight in peer.build().policy.parameters()) == 91_620
+
+
+def test_numpy_figures_give_results_that_json_can_hold():
+    figures = {"peer": [np.float32(2)], "batched_env": [np.float64(1500)], "help": [np.float64(3)]}
+    results = json.loads(json.dumps(runner.judge(figures)))
+    assert (results["batched_env"]["met"], results["help"]["met"]) == (True, False)

@@ -26,6 +26,7 @@ def select(wanted: Sequence[str]) -> list[str]:
 
 def judge(figures: Mapping[str, Sequence[float]]) -> dict[str, dict[str, Any]]:
     """Each case's median and range, and whether the median meets its target."""
+    figures = {name: list(map(float, values)) for name, values in figures.items()}  # For JSON.
     peer = statistics.median(figures["peer"]) if "peer" in figures else None
     results = {}
     for name, values in figures.items():
