@@ -32,5 +32,6 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
 
 def test_links_lead_somewhere():
     for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+        prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+        for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
