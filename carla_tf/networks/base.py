@@ -21,10 +21,10 @@ def dense(
     return keras.layers.Dense(units, activation, kernel_initializer=initializer)
 
 
-def conv(filters: int, kernel: int, stride: int = 1, padding: str = "same") -> keras.layers.Conv2D:
+def conv(filters: int, kernel: int, padding: str = "same") -> keras.layers.Conv2D:
     initializer = keras.initializers.Orthogonal(math.sqrt(2))
     return keras.layers.Conv2D(
-        filters, kernel, stride, padding, activation="relu", kernel_initializer=initializer
+        filters, kernel, padding=padding, activation="relu", kernel_initializer=initializer
     )
 
 
