@@ -9,7 +9,7 @@ from tf_agents.policies.greedy_policy import GreedyPolicy
 from tf_agents.specs import BoundedTensorSpec
 from tf_agents.trajectories import TimeStep, Trajectory
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.agents import returns
 from carla_tf.agents.experience import Sequences, Transitions, cut_sequences, from_trajectory
 from carla_tf.agents.policy import ActorCriticPolicy
@@ -87,7 +87,7 @@ class OnPolicyAgent(TFAgent):
         metrics = self._update(batch, seed, progress)
 
         count = batch.action.shape[0]
-        sample = tensors.permutations(1, count, seed)[
+        sample = randomness.permutations(1, count, seed)[
             0, : _STATISTICS_FRAMES // self.sequence_length
         ]
         self.network.update_statistics(tensors.take(batch.inputs, sample))

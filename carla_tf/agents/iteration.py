@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.agents.base import Metrics, OnPolicyAgent
 from carla_tf.agents.rollout import Collector
 from carla_tf.envs.batched import BatchedEnv
@@ -59,7 +59,7 @@ class Iteration:
             self.collector.restart(self._start_seed(index))
 
     def _iterate(self, index: tf.Tensor, progress: tf.Tensor) -> Metrics:
-        seeds = tensors.split(tf.stack([self._seed, index]), 3)
+        seeds = randomness.split(tf.stack([self._seed, index]), 3)
         rollout = self.collector.collect(seeds[0], self.agent.greedy_share(progress))
         metrics = self._learn(rollout.transitions, seeds[1], progress)
         if self._online_vae:

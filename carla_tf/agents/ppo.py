@@ -5,7 +5,7 @@ import tensorflow as tf
 from tf_agents.specs import BoundedTensorSpec
 from tf_agents.trajectories import TimeStep
 
-from carla_tf import optimizers, tensors
+from carla_tf import optimizers, randomness, tensors
 from carla_tf.agents import losses, returns
 from carla_tf.agents.base import Metrics, OnPolicyAgent
 from carla_tf.agents.experience import Sequences
@@ -79,7 +79,7 @@ class PPO(OnPolicyAgent):
 
     def minibatches(self, count: int, seed: tf.Tensor) -> tf.Tensor:
         """Rows of indices that cover `count` sequences exactly once in each pass."""
-        orders = tensors.permutations(self._passes, count, seed)
+        orders = randomness.permutations(self._passes, count, seed)
         return tf.reshape(orders, [-1, self._minibatch_size // self.sequence_length])
 
     def loss_terms(self, batch: Sequences) -> Metrics:

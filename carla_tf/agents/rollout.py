@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.agents import losses, revisits
 from carla_tf.agents.experience import Transitions
 from carla_tf.envs.batched import BatchedEnv, Observation
@@ -61,7 +61,7 @@ class Collector(tf.Module):
         self, episodes: _Episodes, logits: tf.Tensor, greedy: tf.Tensor, seeds: tf.Tensor
     ) -> Nest:
         likeliest = tf.argmax(logits, axis=-1, output_type=tf.int32)
-        action = tf.where(greedy, likeliest, tensors.categorical(logits, seeds[0]))
+        action = tf.where(greedy, likeliest, randomness.categorical(logits, seeds[0]))
         reached, reward, terminated, truncated = self._env.advance(episodes.env, action)
         ended = terminated | truncated
         so_far = (episodes.state, episodes.reward + reward, episodes.length + 1)
@@ -104,7 +104,7 @@ class Collector(tf.Module):
     def collect(self, seed: tf.Tensor, greedy_share: float | tf.Tensor = 0.0) -> Rollout:
         """`greedy_share` of the environments take the most likely action instead of sampling."""
         greedy = tf.range(self._num_envs, dtype=tf.float32) + 0.5 < greedy_share * self._num_envs
-        seeds = tensors.split(seed, self._length + 1, 3)
+        seeds = randomness.split(seed, self._length + 1, 3)
         episodes = self.episodes.read()
         carry = episodes, self._env.observe(episodes.env, seeds[0, 0])
         is_last = tf.range(self._length) == self._length - 1

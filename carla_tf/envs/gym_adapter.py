@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
-from carla_tf import tensors
+from carla_tf import randomness
 from carla_tf.envs.batched import BatchedEnv, Observation
 from carla_tf.envs.gym_task import GymTask
 
@@ -30,7 +30,7 @@ class GymAdapter(BatchedEnv):
         self._envs = SyncVectorEnv(
             [self._task.make] * batch_size, autoreset_mode=AutoresetMode.SAME_STEP
         )
-        seeds = tensors.split(seed, batch_size).numpy()[:, 0].view(np.uint32).tolist()
+        seeds = randomness.split(seed, batch_size).numpy()[:, 0].view(np.uint32).tolist()
         image = tf.constant(self._envs.reset(seed=seeds)[0])
         return GymState(image, image)
 

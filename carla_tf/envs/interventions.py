@@ -7,7 +7,7 @@ import gin
 import numpy as np
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.envs.batched import BatchedEnv, Observation
 from carla_tf.errors import UserError, check_number
 from carla_tf.tensors import Nest
@@ -31,9 +31,9 @@ class ColourIntervention:
 
     def draw(self, count: int, seed: tf.Tensor) -> tf.Tensor:
         """Maps [count, input channel, output channel], each column of which sums to 1."""
-        order_seed, noise_seed = tf.unstack(tensors.split(seed, 2))
-        order = tensors.to_index(tensors.uniform([count], order_seed), len(_PERMUTATIONS))
-        noise = self.strength * tensors.normal([count, 3, 3], noise_seed)
+        order_seed, noise_seed = tf.unstack(randomness.split(seed, 2))
+        order = randomness.to_index(randomness.uniform([count], order_seed), len(_PERMUTATIONS))
+        noise = self.strength * randomness.normal([count, 3, 3], noise_seed)
         return tf.gather(_PERMUTATIONS, order) + noise - tf.reduce_mean(noise, 1, keepdims=True)
 
     @staticmethod
@@ -53,7 +53,7 @@ class IntervenedEnv(BatchedEnv):
         self.num_contexts, self.in_graph = inner.num_contexts, inner.in_graph
 
     def start(self, batch_size: int, seed: tf.Tensor) -> Nest:
-        inner_seed, map_seed = tf.unstack(tensors.split(seed, 2))
+        inner_seed, map_seed = tf.unstack(randomness.split(seed, 2))
         maps = self._intervention.draw(batch_size, map_seed)
         return self._inner.start(batch_size, inner_seed), maps
 
@@ -68,7 +68,7 @@ class IntervenedEnv(BatchedEnv):
         return (reached, state[1]), reward, terminated, truncated
 
     def restart(self, state: Nest, ended: tf.Tensor, seed: tf.Tensor) -> Nest:
-        inner_seed, map_seed = tf.unstack(tensors.split(seed, 2))
+        inner_seed, map_seed = tf.unstack(randomness.split(seed, 2))
         maps = tensors.select(ended, self._intervention.draw(ended.shape[0], map_seed), state[1])
         return self._inner.restart(state[0], ended, inner_seed), maps
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.envs.batched import BatchedEnv, Observation
 from carla_tf.envs.task import FORWARD, LEFT, NUM_ACTIONS, RIGHT, GridTask, Tile
 from carla_tf.envs.tiles import context_tiles
@@ -46,9 +46,9 @@ class TensorGrid(BatchedEnv):
 
     def start(self, batch_size: int | tf.Tensor, seed: tf.Tensor) -> GridState:
         task = self.task
-        draws = tensors.uniform([batch_size, 2 + task.free_cells.shape[1]], seed)
-        direction = tensors.to_index(draws[:, 0], 4)
-        context = tensors.to_index(draws[:, 1], len(task.suite))
+        draws = randomness.uniform([batch_size, 2 + task.free_cells.shape[1]], seed)
+        direction = randomness.to_index(draws[:, 0], 4)
+        context = randomness.to_index(draws[:, 1], len(task.suite))
         board = tf.gather(np.stack([start.board for start in task.start_layouts]), direction)
         if task.objects:
             chosen = tf.math.top_k(draws[:, 2:], len(task.objects)).indices
@@ -107,6 +107,6 @@ class TensorGrid(BatchedEnv):
         task = self.task
         image = tf.reshape(tf.bitcast(self._draw(state), tf.uint8), [-1, *task.image_shape])
         if task.noise:
-            noise = task.noise * tensors.normal(tf.shape(image), seed)
+            noise = task.noise * randomness.normal(tf.shape(image), seed)
             image = tensors.to_pixels(tf.cast(image, tf.float32) + noise)
         return {"image": image, "context": state.context}

@@ -7,7 +7,7 @@ from tf_agents.environments.tf_environment import TFEnvironment
 from tf_agents.specs import BoundedTensorSpec
 from tf_agents.trajectories import time_step as ts
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.envs.batched import BatchedEnv
 from carla_tf.envs.task import GridTask
 from carla_tf.envs.tensor_grid import GridState, TensorGrid
@@ -34,7 +34,7 @@ class GridTFEnvironment(TFEnvironment):
         check_count("batch_size", batch_size)
         self.grid = TensorGrid(task, compile_drawing=True)
         super().__init__(*specs(self.grid), batch_size)
-        first_seed, next_seed = tensors.split(tf.constant([seed, 0]), 2)
+        first_seed, next_seed = randomness.split(tf.constant([seed, 0]), 2)
         self._stored = tensors.StoredNest(self._first(first_seed))
         self._seed = tensors.StoredNest(next_seed)
         self._compiled_reset = self._observed(self._reset_all)
@@ -55,7 +55,7 @@ class GridTFEnvironment(TFEnvironment):
         return self.grid.start(self.batch_size, seed), step
 
     def _fresh_seed(self) -> tf.Tensor:
-        fresh, kept = tf.unstack(tensors.split(self._seed.read(), 2))
+        fresh, kept = tf.unstack(randomness.split(self._seed.read(), 2))
         self._seed.write(kept)
         return fresh
 
@@ -82,7 +82,7 @@ class GridTFEnvironment(TFEnvironment):
 
     def _current_time_step(self) -> ts.TimeStep:
         state, step = self._stored.read()
-        noise_seed = tensors.split(self._seed.read(), 3)[2]
+        noise_seed = randomness.split(self._seed.read(), 3)[2]
         return step._replace(observation=self.grid.observe(state, noise_seed))
 
     def _reset(self) -> ts.TimeStep:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from carla_tf import optimizers, tensors
+from carla_tf import optimizers, randomness, tensors
 
 Architecture = Callable[[int], list[keras.layers.Layer]]
 _BATCH = 256
@@ -41,7 +41,7 @@ def held_out_hits(
     centred = features - features[:split].mean(axis=tuple(range(features.ndim - 1)))
     spread = centred[:split].reshape(-1, features.shape[-1]).std(axis=0).max()
     scaled = (centred / max(spread, 1e-12)).astype(np.float32)
-    with tensors.seeded_weights(seed):
+    with randomness.seeded_weights(seed):
         model = keras.Sequential(architecture(int(labels.max()) + 1))
         model.build([None, *features.shape[1:]])
     adam = optimizers.Adam(model.trainable_weights, epsilon=1e-7)
@@ -53,7 +53,7 @@ def held_out_hits(
     @tensors.graph
     def fit(examples: tuple[tf.Tensor, tf.Tensor]) -> None:
         def descend(_: tuple[()], step: tf.Tensor) -> tuple[tuple[()], tuple[()]]:
-            rows = tensors.to_index(tensors.uniform([_BATCH], tf.stack([seed, step])), split)
+            rows = randomness.to_index(randomness.uniform([_BATCH], tf.stack([seed, step])), split)
             gradients, _ = optimizers.gradients(
                 loss, model.trainable_weights, tensors.take(examples, rows)
             )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.envs.task import GridTask, Tile
 from carla_tf.envs.tensor_grid import GridState, TensorGrid
 from carla_tf.evaluation import classifiers, disentanglement
@@ -78,7 +78,7 @@ def context_probes(
 
     # Each sequence is a wanderer's first frames from a random state of its own.
     count = len(labels) // 2
-    walk_seed, noise_seed = tensors.split(tf.constant([seed, 1]), 2)
+    walk_seed, noise_seed = randomness.split(tf.constant([seed, 1]), 2)
     start = tensors.take(frames.states, tf.range(count))
     walks = data.play(
         grid,

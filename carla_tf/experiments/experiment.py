@@ -15,7 +15,7 @@ import tf_keras as keras
 import carla_tf.agents.ppo
 import carla_tf.agents.reinforce
 import carla_tf.networks.encoders  # noqa: F401 (these three register their gin names)
-from carla_tf import resources, tensors
+from carla_tf import randomness, resources, tensors
 from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.agents.iteration import Iteration
 from carla_tf.envs.factory import Task, make_env
@@ -177,7 +177,7 @@ def assembled(settings: Settings) -> Iterator[Assembly]:
         experiment, typed = configure(settings)
         env = make_env(experiment.task, experiment.intervention)
         with contextlib.closing(env):
-            with tensors.seeded_weights(2 * experiment.seed):
+            with randomness.seeded_weights(2 * experiment.seed):
                 layer = experiment.encoder()
             if not isinstance(layer, keras.layers.Layer):
                 raise UserError(
@@ -196,7 +196,7 @@ def assembled(settings: Settings) -> Iterator[Assembly]:
                     order = VaeOrder(recipe, experiment.task, experiment.intervention)
             elif experiment.probe_frames:
                 raise UserError("Experiment.probe_frames has no effect on an agent with no VAE.")
-            with tensors.seeded_weights(2 * experiment.seed + 1):
+            with randomness.seeded_weights(2 * experiment.seed + 1):
                 network = ActorCritic(encoder, env, vae and vae.encoder, fine_tune)
             agent = experiment.algorithm(*specs(env), network)
             jit_compile = experiment.jit_compile

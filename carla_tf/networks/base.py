@@ -10,19 +10,20 @@ from carla_tf.networks.halving import HalvingConv
 from carla_tf.tensors import Nest
 
 Inputs = dict[str, tf.Tensor]
+_RELU_GAIN = math.sqrt(2)
 
 serializable = keras.saving.register_keras_serializable(package="carla_tf")
 
 
 def dense(
-    units: int, activation: str | None = "relu", gain: float = math.sqrt(2)
+    units: int, activation: str | None = "relu", gain: float = _RELU_GAIN
 ) -> keras.layers.Dense:
     initializer = keras.initializers.Orthogonal(gain)
     return keras.layers.Dense(units, activation, kernel_initializer=initializer)
 
 
 def conv(filters: int, kernel: int, padding: str = "same") -> keras.layers.Conv2D:
-    initializer = keras.initializers.Orthogonal(math.sqrt(2))
+    initializer = keras.initializers.Orthogonal(_RELU_GAIN)
     return keras.layers.Conv2D(
         filters, kernel, padding=padding, activation="relu", kernel_initializer=initializer
     )
@@ -77,7 +78,7 @@ class StateEncoder(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.convolutions = [
-            HalvingConv(filters, keras.initializers.Orthogonal(math.sqrt(2)))
+            HalvingConv(filters, keras.initializers.Orthogonal(_RELU_GAIN))
             for filters in (16, 16, 32, 32)
         ]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.envs.batched import BatchedEnv
 from carla_tf.envs.factory import Task, make_env
 from carla_tf.envs.interventions import ColourIntervention
@@ -28,10 +28,10 @@ class Frames(NamedTuple):
 def random_states(grid: TensorGrid, count: int, seed: tf.Tensor) -> GridState:
     """A random context and goal corner, from none to all of each kind of object, and any pose."""
     task = grid.task
-    start_seed, draw_seed, cell_seed = tf.unstack(tensors.split(seed, 3))
+    start_seed, draw_seed, cell_seed = tf.unstack(randomness.split(seed, 3))
     state = grid.start(count, start_seed)
-    goodies, obstacles, direction, cue = tf.unstack(tensors.uniform([4, count], draw_seed))
-    keep_order, agent_order = tf.unstack(tensors.uniform([2, *state.board.shape], cell_seed))
+    goodies, obstacles, direction, cue = tf.unstack(randomness.uniform([4, count], draw_seed))
+    keep_order, agent_order = tf.unstack(randomness.uniform([2, *state.board.shape], cell_seed))
     board = state.board
     for kind, most, draw in (
         (Tile.GOODIE, task.num_goodies, goodies),
@@ -39,21 +39,21 @@ def random_states(grid: TensorGrid, count: int, seed: tf.Tensor) -> GridState:
     ):
         is_kind = board == int(kind)
         rank = tf.argsort(tf.argsort(tf.where(is_kind, keep_order, 2.0), stable=True))
-        dropped = is_kind & (rank >= tensors.to_index(draw, most + 1)[:, None])
+        dropped = is_kind & (rank >= randomness.to_index(draw, most + 1)[:, None])
         board = tf.where(dropped, int(Tile.FLOOR), board)
     on_floor = tf.where(board == int(Tile.FLOOR), agent_order, -1.0)
     return state._replace(
         board=board,
         position=tf.argmax(on_floor, axis=1, output_type=tf.int32),
-        direction=tensors.to_index(direction, 4),
-        steps=tensors.to_index(cue, 2) * (task.cue_steps or 0),  # Half still show the cue.
+        direction=randomness.to_index(direction, 4),
+        steps=randomness.to_index(cue, 2) * (task.cue_steps or 0),  # Half still show the cue.
     )
 
 
 def wander(grid: TensorGrid, state: GridState, seed: tf.Tensor) -> tf.Tensor:
     """Random actions that never touch an object."""
     choices = tf.where(grid.ahead(state)[1] >= int(Tile.GOODIE), FORWARD, grid.num_actions)
-    return tensors.to_index(tensors.uniform(tf.shape(state.steps), seed), choices)
+    return randomness.to_index(randomness.uniform(tf.shape(state.steps), seed), choices)
 
 
 def play(
@@ -70,7 +70,7 @@ def play(
         reached, _, terminated, truncated = env.advance(state, choose(state, seeds[0]))
         return env.restart(reached, terminated | truncated, seeds[1]) if restart else reached, state
 
-    seeds = tensors.split(seed, length, 2)
+    seeds = randomness.split(seed, length, 2)
     return tensors.graph(lambda start: tensors.scan(step, start, seeds)[1])(start)
 
 
@@ -81,7 +81,7 @@ def render(
     images = np.empty((count, *env.image_shape), np.uint8)
     starts = range(0, count, _BATCH)
     for start, (noise_seed, map_seed) in zip(
-        starts, tensors.split(seed, len(starts), 2), strict=True
+        starts, randomness.split(seed, len(starts), 2), strict=True
     ):
         rows = np.arange(start, min(start + _BATCH, count))
         image = env.observe(tensors.take(states, rows), noise_seed)["image"]
@@ -107,7 +107,7 @@ def gather(
     """`count` frames of the task. Outside the gridworld, "random" means random play."""
     check(task, source, count)
     env = make_env(task)
-    state_seed, render_seed, play_seed = tensors.split(tf.constant([seed, 0x5EED]), 3)
+    state_seed, render_seed, play_seed = randomness.split(tf.constant([seed, 0x5EED]), 3)
     if isinstance(env, TensorGrid) and source == "random":
         states = random_states(env, count, state_seed)
     else:
@@ -116,7 +116,7 @@ def gather(
         def choose(state: Nest, seed: tf.Tensor) -> tf.Tensor:
             if isinstance(env, TensorGrid):
                 return wander(env, state, seed)
-            return tensors.to_index(tensors.uniform([players], seed), env.num_actions)
+            return randomness.to_index(randomness.uniform([players], seed), env.num_actions)
 
         visited = play(
             env, choose, env.start(players, state_seed), math.ceil(count / players), play_seed

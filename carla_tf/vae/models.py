@@ -8,7 +8,7 @@ import tensorflow as tf
 import tensorflow_probability as tfp
 import tf_keras as keras
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.errors import UserError, unknown
 
 ImageShape = tuple[int, int, int]
@@ -179,7 +179,7 @@ class Vae(tf.Module):
         """Squared error and KL of uint8 frames: summed over dimensions, averaged over the batch."""
         image = tensors.to_unit(frames)
         posterior = self.posterior(image)
-        code = posterior.loc + posterior.scale * tensors.normal(tf.shape(posterior.loc), seed)
+        code = posterior.loc + posterior.scale * randomness.normal(tf.shape(posterior.loc), seed)
         count = tf.cast(tf.shape(image)[0], tf.float32)
         error = 2 * tf.nn.l2_loss(self.decode(code) - image) / count
         kl = posterior.kl_divergence(tfp.distributions.Normal(0.0, 1.0))

@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from carla_tf import tensors
+from carla_tf import randomness, tensors
 from carla_tf.errors import check_memory
 from carla_tf.vae.learner import Metrics, VaeLearner
 from carla_tf.vae.models import Vae
@@ -38,12 +38,14 @@ class OnlineVae(tf.Module):
         filled = tf.minimum(self.frames_seen, self._schedule.queue_size)
 
         def step(_: tuple[()], seeds: tf.Tensor) -> tuple[tuple[()], Metrics]:
-            rows = tensors.to_index(tensors.uniform([self._recipe.batch_size], seeds[0]), filled)
+            rows = randomness.to_index(
+                randomness.uniform([self._recipe.batch_size], seeds[0]), filled
+            )
             rate = tf.constant(self._recipe.learning_rate)
             return (), self.learner.step(self.queue.sparse_read(rows), seeds[1], progress, rate)
 
         def train() -> Metrics:
-            _, metrics = tensors.scan(step, (), tensors.split(seed, self._schedule.steps, 2))
+            _, metrics = tensors.scan(step, (), randomness.split(seed, self._schedule.steps, 2))
             return {f"vae_{name}": tf.reduce_mean(values) for name, values in metrics.items()}
 
         metrics = tf.cond(index % self._schedule.every == 0, train, self.latest.read)

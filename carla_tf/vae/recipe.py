@@ -12,7 +12,7 @@ from carla_tf.errors import (
     check_switch,
     unknown,
 )
-from carla_tf.tensors import seeded_weights
+from carla_tf.randomness import seeded_weights
 from carla_tf.vae.models import ImageShape, Vae
 from carla_tf.vae.objectives import Geco, Objective
 

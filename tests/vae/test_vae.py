@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from helpers import SEED, frames
 
-from carla_tf import UserError, tensors
+from carla_tf import UserError, randomness
 from carla_tf.envs.task import GridTask, Tile
 from carla_tf.vae import data, models
 from carla_tf.vae.objectives import Annealed, Beta, Geco
@@ -39,7 +39,7 @@ def test_error_and_kl_are_summed_over_dimensions_and_averaged_over_the_batch():
     vae, images = models.Vae((48, 48, 3), "compact", 7), frames(3)
     posterior = vae.posterior(tf.constant(images / 255, tf.float32))
     mean, scale = posterior.loc.numpy(), posterior.scale.numpy()
-    decoded = vae.decode(mean + scale * tensors.normal([3, 7], SEED)).numpy()
+    decoded = vae.decode(mean + scale * randomness.normal([3, 7], SEED)).numpy()
     error, kl = vae.error_and_kl(tf.constant(images), SEED)
     assert float(error) == pytest.approx(((decoded - images / 255) ** 2).sum() / 3, rel=1e-4)
     assert float(kl) == pytest.approx(
@@ -71,7 +71,7 @@ def test_too_small_an_image_is_refused():
 def test_upsampling_equals_a_transposed_convolution(kernel, stride, size):
     layer = models._Conv(5, kernel, stride)
     upsample, taps = models._Upsample(layer, (size, size, 3)), kernel // stride
-    x = tensors.normal([2, layer.output_size(size), layer.output_size(size), 5], SEED)
+    x = randomness.normal([2, layer.output_size(size), layer.output_size(size), 5], SEED)
     result = upsample(x)
     blocks = upsample.convolution.kernel.numpy()[::-1, ::-1].reshape(
         taps, taps, 5, stride, stride, 3
