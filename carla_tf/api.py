@@ -126,7 +126,7 @@ def train_vae(
     """Trains the VAE that agents with these settings use, unless it exists. Returns its folder."""
     settings = Settings(contexts=contexts, env=env, gin_files=gin_files, gin_params=gin_params)
     runtime.start("tf_agents")
-    from carla_tf.experiments.experiment import train_vae
+    from carla_tf.experiments.assembly import train_vae
 
     return train_vae(settings, progress)
 

@@ -1,4 +1,4 @@
-"""Writes that a kill or a full disk can't leave half done."""
+"""Reads that name what is wrong, and writes that a kill or a full disk can't leave half done."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ from carla_tf.errors import UserError
 
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".carla-partial"
+_MAX_TEXT_BYTES = 4 * 2**20
 
 
 def remove(path: Path) -> None:
@@ -47,6 +48,18 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def read_text(path: Path) -> str:
+    """Reads a file that a user may have written."""
+    try:
+        if path.stat().st_size > _MAX_TEXT_BYTES:
+            raise UserError(f"{path} is larger than the limit of {_MAX_TEXT_BYTES // 2**20} MiB.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path} isn't UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from None
 
 
 def read_json(path: Path) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 Nest = Any  # Tensors in any nesting of tuples, lists and dicts.
+Metrics = dict[str, tf.Tensor]
 
 
 def to_unit(image: tf.Tensor) -> tf.Tensor:

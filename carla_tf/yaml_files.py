@@ -1,4 +1,4 @@
-"""Safe, bounded reading of the YAML and JSON files that users write."""
+"""Safe, bounded parsing of the YAML and JSON files that users write."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,6 @@ import yaml
 
 from carla_tf.errors import UserError
 
-MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 20
 
 
@@ -53,17 +52,6 @@ def _construct_mapping(loader: _Loader, node: yaml.MappingNode) -> PlacedMapping
 
 
 _Loader.add_constructor("tag:yaml.org,2002:map", _construct_mapping)
-
-
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f"{path} isn't UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise UserError(f"Can't read {path}: {error.strerror}.") from None
 
 
 def parse(text: str, path: Path) -> Any:

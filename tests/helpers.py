@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from carla_tf.envs.tensor_grid import GridState
-from carla_tf.experiments.experiment import assembled
+from carla_tf.experiments.assembly import assembled
 from carla_tf.experiments.settings import Settings
 
 REPOSITORY = Path(__file__).parent.parent

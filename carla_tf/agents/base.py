@@ -16,8 +16,8 @@ from carla_tf.agents.policy import ActorCriticPolicy
 from carla_tf.errors import UserError, check_number
 from carla_tf.networks.actor_critic import ActorCritic
 from carla_tf.optimizers import Adam
+from carla_tf.tensors import Metrics
 
-Metrics = dict[str, tf.Tensor]
 _STATISTICS_FRAMES = 512
 
 

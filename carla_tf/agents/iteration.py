@@ -5,10 +5,11 @@ import math
 import tensorflow as tf
 
 from carla_tf import randomness, tensors
-from carla_tf.agents.base import Metrics, OnPolicyAgent
+from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.agents.rollout import Collector
 from carla_tf.envs.batched import BatchedEnv
 from carla_tf.errors import TrainingDiverged, check_memory
+from carla_tf.tensors import Metrics
 from carla_tf.vae.online import OnlineVae
 
 

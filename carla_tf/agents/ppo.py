@@ -7,10 +7,11 @@ from tf_agents.trajectories import TimeStep
 
 from carla_tf import optimizers, randomness, tensors
 from carla_tf.agents import losses, returns
-from carla_tf.agents.base import Metrics, OnPolicyAgent
+from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.agents.experience import Sequences
 from carla_tf.errors import UserError, check_count, check_number, check_positive, check_switch
 from carla_tf.networks.actor_critic import ActorCritic
+from carla_tf.tensors import Metrics
 
 
 @gin.register(denylist=["time_step_spec", "action_spec", "network"])

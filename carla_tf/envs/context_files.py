@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from carla_tf import yaml_files
+from carla_tf import files, yaml_files
 from carla_tf.envs.colours import BLACK, Colour, parse_colour, to_name
 from carla_tf.envs.contexts import Context, Suite
 from carla_tf.errors import UserError, check_count, unknown
@@ -25,7 +25,7 @@ def _place(where: str) -> Iterator[None]:
 
 
 def read_suite(path: Path) -> Suite:
-    text = yaml_files.read_text(path)
+    text = files.read_text(path)
     # Checked on the text, since in flow style the comment swallows the closing brace too.
     unquoted = re.compile(
         rf"^[^#]*\b({'|'.join(Context._fields)})['\"]?\s*:\s*#[0-9a-fA-F]{{3,6}}\b"

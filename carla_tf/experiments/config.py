@@ -11,13 +11,16 @@ from pathlib import Path
 
 import gin
 
-from carla_tf import resources, yaml_files
+from carla_tf import files, resources
 from carla_tf.errors import UserError, unknown
 from carla_tf.experiments import bindings
 from carla_tf.experiments.settings import find_gin_file
 
 _LOG = logging.getLogger(__name__)
 _INCLUDE = re.compile(r"""^include\s+['"](.+?)['"].*$""", re.MULTILINE)
+_NO_SUCH_PARAMETER = re.compile(
+    r"Configurable '([\w.]+)' doesn't (?:have a parameter named|include kwarg) '(\w+)'"
+)
 
 
 @contextlib.contextmanager
@@ -47,16 +50,7 @@ def _explain(error: Exception) -> str:
     }
     if match := re.search(r"No configurable matching (?:reference )?'@?([\w./]+)", message):
         return unknown("gin name", match[1], registry).message
-    if (
-        match := re.search(
-            r"Configurable '([\w.]+)' doesn't have a parameter named '(\w+)'", message
-        )
-    ) or (
-        match := re.search(
-            r"Configurable '([\w.]+)' doesn't include kwarg '(\w+)'",
-            message,
-        )
-    ):
+    if match := _NO_SUCH_PARAMETER.search(message):
         owner, parameter = match[1], match[2]
     elif isinstance(error, SyntaxError | tokenize.TokenError):
         return f"{message.rstrip('.')}. Write NAME = VALUE, with quotes around text."
@@ -105,7 +99,7 @@ def parse_files(paths: Sequence[Path], within: tuple[Path, ...] = ()) -> None:
         if path.resolve() in within:
             raise UserError(f"{path} includes itself.")
         sys.path.append(str(path.resolve().parent))  # A gin file may import a module beside it.
-        parse(yaml_files.read_text(path), str(path), (*within, path.resolve()))
+        parse(files.read_text(path), str(path), (*within, path.resolve()))
 
 
 def parse_flags(shorthands: Mapping[str, str], gin_params: Sequence[str]) -> dict[str, str]:
@@ -154,7 +148,7 @@ def check_effect(typed: Mapping[str, str], paths: Sequence[Path] = ()) -> None:
                 f"{flag} has no effect: nothing in this agent or task reads {name}. Drop it."
             )
     for path in paths:
-        names = bindings.read(yaml_files.read_text(path))
+        names = bindings.read(files.read_text(path))
         if names and operative.keys().isdisjoint(names):
             message = (
                 f"{path} has no effect: nothing in this agent or task reads {', '.join(names)}."

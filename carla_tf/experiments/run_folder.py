@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 import carla_tf
-from carla_tf import files, yaml_files
+from carla_tf import files
 from carla_tf.errors import UserError
 from carla_tf.experiments import bindings
 
@@ -117,7 +117,7 @@ class RunFolder:
             self.record["steps"] = self._steps  # Killed before it began.
             return
         old, new = (
-            bindings.resolved(yaml_files.read_text(path)),
+            bindings.resolved(files.read_text(path)),
             bindings.resolved(self._config_text),
         )
         lines = differences({**old, "Experiment.steps": 0}, {**new, "Experiment.steps": 0})

@@ -14,7 +14,7 @@ from carla_tf.evaluation.evaluate import evaluate
 from carla_tf.evaluation.players import context_slots
 from carla_tf.evaluation.scores import OUTCOMES
 from carla_tf.experiments import probing, run_folder
-from carla_tf.experiments.experiment import Assembly, assembled
+from carla_tf.experiments.assembly import Assembly, assembled
 from carla_tf.experiments.metrics_log import MetricsLog, Row
 from carla_tf.experiments.settings import Settings
 from carla_tf.serving import export

@@ -3,10 +3,9 @@
 import tensorflow as tf
 
 from carla_tf import optimizers, tensors
+from carla_tf.tensors import Metrics
 from carla_tf.vae.models import Vae
 from carla_tf.vae.recipe import VaeRecipe
-
-Metrics = dict[str, tf.Tensor]
 
 
 class VaeLearner(tf.Module):

@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from carla_tf import randomness, tensors
 from carla_tf.errors import check_memory
-from carla_tf.vae.learner import Metrics, VaeLearner
+from carla_tf.tensors import Metrics
+from carla_tf.vae.learner import VaeLearner
 from carla_tf.vae.models import Vae
 from carla_tf.vae.recipe import Online, VaeRecipe
 

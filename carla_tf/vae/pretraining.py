@@ -9,7 +9,8 @@ import tensorflow as tf
 from carla_tf import interrupts, progress, tensors
 from carla_tf.checkpoints import Checkpoints
 from carla_tf.errors import TrainingDiverged
-from carla_tf.vae.learner import Metrics, VaeLearner
+from carla_tf.tensors import Metrics
+from carla_tf.vae.learner import VaeLearner
 from carla_tf.vae.models import Vae
 from carla_tf.vae.recipe import Pretraining, VaeRecipe
 

@@ -5,7 +5,7 @@ from helpers import RED_BLUE, TINY, params
 import carla_tf
 from carla_tf import resources
 from carla_tf.experiments import bindings
-from carla_tf.experiments.experiment import assembled
+from carla_tf.experiments.assembly import assembled
 from carla_tf.experiments.settings import Settings
 
 

@@ -7,7 +7,7 @@ from helpers import TINY, TINY_VAE, assert_same_run, contents, finish, launch, p
 
 import carla_tf
 from carla_tf import UserError
-from carla_tf.experiments.experiment import assembled
+from carla_tf.experiments.assembly import assembled
 from carla_tf.experiments.sweep import plan
 
 QUICK = [*TINY, "Experiment.test_suites=[]"]

@@ -45,7 +45,7 @@ def peer(repeats: int) -> list[float]:
 def training(repeats: int, agent: str, *gin: str, env: str | None = None) -> list[float]:
     """Real transitions a second. The time doesn't depend on the weights, so VAEs stay untrained."""
     runtime.start("tf_agents")
-    from carla_tf.experiments.experiment import assembled
+    from carla_tf.experiments.assembly import assembled
 
     params, gin_files = [x for x in gin if "=" in x], [x for x in gin if "=" not in x]
     with assembled(Settings(agent, env=env, gin_files=gin_files, gin_params=params)) as assembly:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from carla_tf import files, yaml_files
+from carla_tf import files
 from carla_tf.errors import UserError
 from carla_tf.experiments import bindings, run_folder
 
@@ -53,7 +53,7 @@ class Section:
 
 
 def _read(folder: Path, record: dict[str, Any]) -> Run:
-    config = bindings.resolved(yaml_files.read_text(folder / run_folder.CONFIG))
+    config = bindings.resolved(files.read_text(folder / run_folder.CONFIG))
     config = {name: value for name, value in config.items() if name not in _NO_BEARING_ON_RESULTS}
     try:
         with (folder / run_folder.METRICS).open(encoding="utf-8") as lines:

@@ -16,7 +16,7 @@ import filelock
 from carla_tf import files, resources
 from carla_tf.errors import CarlaError, UserError
 from carla_tf.experiments import run_folder
-from carla_tf.experiments.experiment import assembled
+from carla_tf.experiments.assembly import assembled
 from carla_tf.experiments.sweep import remote, worker
 from carla_tf.experiments.sweep.local import log_path
 from carla_tf.experiments.sweep.plan import Job

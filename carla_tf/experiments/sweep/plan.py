@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from carla_tf import resources, yaml_files
+from carla_tf import files, resources, yaml_files
 from carla_tf.errors import UserError, check_count, unknown
 from carla_tf.experiments.settings import DEFAULT_AGENT, Settings
 
@@ -28,7 +28,7 @@ class Job:
 
     def fingerprint(self) -> str:
         """Changes whenever the settings or the files that they name do."""
-        texts = [yaml_files.read_text(path) for path in self.settings.files()]
+        texts = [files.read_text(path) for path in self.settings.files()]
         parts = [*texts, *self.settings.shorthands().values(), *self.settings.gin_params]
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
@@ -63,7 +63,7 @@ def read_plan(name: str) -> Plan:
     path = Path(name) if Path(name).suffix else shipped_plans().get(name)
     if path is None:
         raise unknown("sweep", name, shipped_plans())
-    document = _checked(yaml_files.parse(yaml_files.read_text(path), path), _PLAN_KEYS, str(path))
+    document = _checked(yaml_files.parse(files.read_text(path), path), _PLAN_KEYS, str(path))
     variants = document.get("variants")
     if not isinstance(variants, Mapping) or not variants:
         raise UserError(f"{path}: 'variants' must map each variant's name to its settings.")

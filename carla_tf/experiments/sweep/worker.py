@@ -74,7 +74,7 @@ def _work() -> int:
         carla_tf.train(request["run_dir"], **request["settings"])
         return 0
     runtime.start("tf_agents")
-    from carla_tf.experiments.experiment import assembled
+    from carla_tf.experiments.assembly import assembled
 
     with assembled(Settings(**request["settings"])) as assembly:
         assembly.load_vae(show_progress=True)
