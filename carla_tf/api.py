@@ -86,19 +86,29 @@ def evaluate(
     seed: int = 0,
     greedy: bool = False,
     gin_params: Sequence[str] = (),
+    keep: bool = False,
 ) -> dict[str, Any]:
     """Scores a model, "random" or "optimal": by default on the task that it was trained on.
 
-    Returns the object that `carla-tf evaluate --json` prints.
+    Returns the object that `carla-tf evaluate --json` prints. With `keep`, `model` is a run's
+    folder, and the scores are stored there for reports.
     """
+    from carla_tf.experiments.later_scores import Keeper
+
     check_count("episodes", episodes)
     check_seed("seed", seed)
+    if keep and model in BUILT_IN_PLAYERS:
+        raise UserError(f"--keep has no effect on the {model} player. Drop it.")
+    keeper = Keeper(model) if keep else None
     player, settings = open_model(model, contexts, env, greedy, gin_params)
     from carla_tf.evaluation.evaluate import evaluate
     from carla_tf.experiments.models import task_for
 
     with task_for(player, settings) as task:
-        return evaluate(player, task, episodes, seed, greedy)
+        scores = evaluate(player, task, episodes, seed, greedy)
+        if keeper:
+            keeper.keep(task.settings(), scores)
+    return scores
 
 
 def export(

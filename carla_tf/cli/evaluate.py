@@ -24,6 +24,7 @@ def define(values: flags.FlagValues) -> None:
         "seed", 0, "the seed of the layouts and the sampled actions.", flag_values=values
     )
     flags.DEFINE_bool("greedy", False, "take the most likely action, as the export does.", values)
+    flags.DEFINE_bool("keep", False, "store the scores in the run's folder, for reports.", values)
     shared_flags.json(values)
     shared_flags.gin_params(values)
 
@@ -37,5 +38,6 @@ def run(values: flags.FlagValues) -> None:
         seed=values.seed,
         greedy=values.greedy,
         gin_params=values.gin_param,
+        keep=values.keep,
     )
     print(json.dumps(scores) if values.json else score_table({scores["suite"]: scores}))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from carla_tf.envs.colours import parse_colour
 from carla_tf.envs.contexts import Context, find_pairs
 from carla_tf.errors import UserError
 
@@ -33,6 +34,16 @@ def solved_pair_ratio(score: np.ndarray, pairs: np.ndarray) -> dict[str, float] 
         return None
     # The tolerance keeps 0.97 - 0.07 from falling short of 0.9.
     return {str(t): float(np.mean(worse >= t - 1e-9)) for t in THRESHOLDS}
+
+
+def pair_god(scores: Scores) -> float | None:
+    """The mean GOD of each pair's worse context, which is the area under the GOD-PCP curve."""
+    if not scores.get("god_pcp"):
+        return None
+    entries = scores["per_context"]
+    contexts = [Context(*(parse_colour(e[role]) for role in Context._fields)) for e in entries]
+    god = np.array([entry["god"] for entry in entries])
+    return float(god[np.array(find_pairs(contexts))].min(axis=1).mean())
 
 
 def score(contexts: Sequence[Context], means: Mapping[str, np.ndarray]) -> Scores:

@@ -53,6 +53,8 @@ def test_each_launcher_is_its_command_with_an_example(name, cli, tmp_path):
         ("evaluate --model=random --episodes=0", "at least 1"),
         ("evaluate --model=random --episodes=99999999", "at most"),
         ("evaluate --model=random --greedy", "no effect"),
+        ("evaluate --model=random --keep", "no effect"),
+        ("evaluate --model=relational --keep", "in a run's folder"),
         ("evaluate --model=random --gin_param=PPO.clip=1", "no effect"),
         ("evaluate --model=random --env=Counter-v0 --gin_param=NOISE=1", "no effect"),
         ("evaluate --model=optimal --env=Counter-v0", "can't play --env"),

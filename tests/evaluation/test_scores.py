@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from carla_tf.envs.suites import load_suite
-from carla_tf.evaluation.scores import score
+from carla_tf.evaluation.scores import pair_god, score
 from carla_tf.evaluation.tables import score_table
 
 CONTEXTS = load_suite("causal_train").contexts
@@ -40,6 +40,7 @@ def test_worked_examples(outcomes, pair, god_pcp, average_at_half):
         == god_pcp
     )
     assert scores["god_pcp"]["0.0"] == 1
+    assert pair_god(scores) == god_pcp  # These curves are flat, so that is also their area.
     assert scores["average_scpr"]["0.5"] == average_at_half
 
 

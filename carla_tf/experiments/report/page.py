@@ -9,27 +9,11 @@ from typing import Any
 import jinja2
 
 from carla_tf import files, runtime
-from carla_tf.envs.task import GridTask
 from carla_tf.experiments import run_folder
-from carla_tf.experiments.report import figures, published, runs, tables
+from carla_tf.experiments.report import figures, names, published, runs, spreadsheets, tables
 from carla_tf.experiments.report.runs import Section
 
 _RECORD = "report.json"
-
-
-def _title(task: dict[str, Any]) -> str:
-    """The task's name, and its settings that aren't the defaults."""
-    name, defaults = (
-        (task["env_id"], {})
-        if "env_id" in task
-        else (task["contexts"]["name"], GridTask().settings())
-    )
-    changed = [
-        f"{key}={value}"
-        for key, value in task.items()
-        if key not in ("env_id", "contexts") and value != defaults.get(key, value and None)
-    ]
-    return f"{name} ({', '.join(changed)})" if changed else name
 
 
 def _describe(section: Section, number: int, pictures: dict[str, bytes]) -> dict[str, Any]:
@@ -43,7 +27,7 @@ def _describe(section: Section, number: int, pictures: dict[str, bytes]) -> dict
 
     baselines = play_throughs.baselines(section)
     gifs = {group.label: play_throughs.animations(section, group) for group in section.groups}
-    suites = []
+    differences, suites = tables.differences(section), []
     for index, name in enumerate(section.suites, 1):
         scores = next(scores for group in section.groups for scores in group.scores(name))
         stem = f"suite{index}_{re.sub('[^A-Za-z0-9]+', '_', name)[:40]}"
@@ -52,6 +36,7 @@ def _describe(section: Section, number: int, pictures: dict[str, bytes]) -> dict
                 "name": name,
                 "scores": scores,
                 "rows": tables.score_rows(section, name),
+                "differences": differences[name],
                 "published": published.pair_scores(section.task, name),
                 "curves": keep(f"{stem}_curves", figures.threshold_curves(section, name)),
                 "heat_maps": keep(f"{stem}_heat_maps", figures.heat_maps(section, name)),
@@ -62,7 +47,7 @@ def _describe(section: Section, number: int, pictures: dict[str, bytes]) -> dict
         )
     learning = keep("learning", figures.learning_curves(section, baselines))
     return {
-        "title": _title(section.task),
+        "title": names.task_title(section.task),
         "baselines": baselines,
         "learning": learning,
         "vaes": tables.vae_rows(section),
@@ -94,9 +79,9 @@ def write(roots: Sequence[Path], output: Path) -> tuple[Path, list[str]]:
             tasks = [
                 _describe(section, number, outputs) for number, section in enumerate(sections, 1)
             ]
-        for name, text in tables.csv_files(sections, [task["title"] for task in tasks]).items():
+        for name, text in spreadsheets.csv_files(sections).items():
             outputs[name] = text.encode()
-        count = sum(len(group.runs) for section in sections for group in section.groups)
+        count = sum(len(section.runs) for section in sections)
         outputs["index.html"] = _render(tasks=tasks, runs=count, left_out=left_out).encode()
 
         earlier = (

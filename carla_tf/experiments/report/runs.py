@@ -9,7 +9,9 @@ from typing import Any
 
 from carla_tf import files
 from carla_tf.errors import UserError
-from carla_tf.experiments import bindings, run_folder
+from carla_tf.evaluation.scores import Scores
+from carla_tf.experiments import bindings, later_scores, run_folder
+from carla_tf.experiments.report import names
 
 _NO_BEARING_ON_RESULTS = ("Experiment.seed", "Experiment.evaluate_every")
 
@@ -21,6 +23,7 @@ class Run:
     config: dict[str, Any]
     evaluation: dict[str, Any]
     metrics: list[dict[str, Any]]
+    suites: dict[str, Scores]  # The evaluation's, then those that were kept later.
 
 
 @dataclasses.dataclass
@@ -30,12 +33,8 @@ class Group:
     label: str
     runs: list[Run]
 
-    def scores(self, suite: str) -> list[dict[str, Any]]:
-        return [
-            run.evaluation["suites"][suite]
-            for run in self.runs
-            if suite in run.evaluation["suites"]
-        ]
+    def scores(self, suite: str) -> list[Scores]:
+        return [run.suites[suite] for run in self.runs if suite in run.suites]
 
 
 @dataclasses.dataclass
@@ -46,10 +45,12 @@ class Section:
     groups: list[Group]
 
     @property
+    def runs(self) -> list[Run]:
+        return [run for group in self.groups for run in group.runs]
+
+    @property
     def suites(self) -> list[str]:
-        return list(
-            dict.fromkeys(name for g in self.groups for name in g.runs[0].evaluation["suites"])
-        )
+        return list(dict.fromkeys(name for run in self.runs for name in run.suites))
 
 
 def _read(folder: Path, record: dict[str, Any]) -> Run:
@@ -61,7 +62,27 @@ def _read(folder: Path, record: dict[str, Any]) -> Run:
     except (OSError, ValueError) as error:
         raise UserError(f"{folder / run_folder.METRICS} is missing or damaged: {error}") from None
     evaluation = files.read_versioned(folder / run_folder.EVALUATION)
-    return Run(folder, record, {**config, "Experiment.steps": record["steps"]}, evaluation, metrics)
+    config["Experiment.steps"] = record["steps"]
+    return Run(folder, record, config, evaluation, metrics, dict(evaluation["suites"]))
+
+
+def _add_later_scores(section: Section) -> list[str]:
+    """Gives each way of scoring a suite of its own. Returns a note on each stale file."""
+    titles: dict[str, str] = {}
+    current, stale = [], []
+    for run in section.runs:
+        for path, kept in later_scores.read(run.folder).items():
+            if kept["steps"] != run.record["steps"]:
+                stale.append(f"{path} was scored before its run was trained further.")
+                continue
+            key = later_scores.fingerprint(kept)
+            if key not in titles:
+                title = names.later_title(kept, section.task)
+                titles[key] = f"{title} {key}" if title in titles.values() else title
+            current.append((run, titles[key], kept["scores"]))
+    for run, title, scores in sorted(current, key=lambda entry: entry[1]):
+        run.suites[title] = scores
+    return stale
 
 
 def _label(groups: Sequence[Group]) -> None:
@@ -82,7 +103,7 @@ def collect(roots: Sequence[Path]) -> tuple[list[Section], list[str]]:
     """Returns the sections, and a note on each run that is left out."""
     folders: dict[Path, Path] = {}
     for root in roots:
-        found = sorted(Path(at) for at, _, names in os.walk(root) if run_folder.RECORD in names)
+        found = sorted(Path(at) for at, _, held in os.walk(root) if run_folder.RECORD in held)
         if not found:
             raise UserError(
                 f"There are no runs in {root}." if root.is_dir() else f"{root} isn't a folder."
@@ -109,4 +130,5 @@ def collect(roots: Sequence[Path]) -> tuple[list[Section], list[str]]:
         raise UserError(f"There is no finished run to report: {left_out[0]}")
     for section in sections:
         _label(section.groups)
+        left_out += _add_later_scores(section)
     return sections, left_out
