@@ -20,6 +20,18 @@ def test_a_model_earns_the_scores_on_its_card(name):
         )
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", resources.shipped_vaes())
+def test_a_vae_earns_the_scores_on_its_card(name):
+    card = (resources.MODELS_DIR / "vaes/README.md").read_text()
+    [row] = re.findall(rf"^\| `{name}` \|(.+)\|$", card, re.MULTILINE)
+    found = carla_tf.probe(name, frames=5000)
+    measures = ("error", "kl", "linear_probe", "mlp_probe", "beta_vae_score")
+    assert [found[measure] for measure in measures] == pytest.approx(
+        list(map(float, row.split("|"))), rel=0.005, abs=0.02
+    )
+
+
 def test_the_served_action_is_not_caught_in_loops_and_noise_does_little():
     greedy = carla_tf.evaluate("relational", contexts="causal_unseen", greedy=True)["pair"]
     assert (
