@@ -1,5 +1,5 @@
 about: Fine-tuned encoders and the beta 2.5 VAE, to set beside carla_agents.
-seeds: [0, 1]
+seeds: [0]
 steps: 1228800
 gin_files: [tasks/carla90]
 variants:
