@@ -12,6 +12,7 @@ from carla_tf.experiments.sweep import plan
 RESULTS = REPOSITORY / "docs/results"
 SWEEPS = sorted(path.name for path in RESULTS.iterdir())
 FIGURE = re.compile(r"(?<![\w.])[-+]?\d*\.\d+")
+CSV_NUMBER = re.compile(r"-?\d+(\.\d+|[.\d]*e-\d+)")
 NOT_OURS = re.compile(r"(?<!\*)\*[^*|]+\*(?!\*)|`[^`]*`")  # Published figures in italics; names.
 BODY_ROW = re.compile(r"^\|(.*)\|$(?!\n\|-)", re.MULTILINE)
 
@@ -27,7 +28,7 @@ def reported(sweeps):
 
 def holds(row, figure):
     rounding = 0.51 * 10 ** -len(figure.partition(".")[2])
-    values = (float(value) for value in row.values() if FIGURE.fullmatch(value))
+    values = (float(value) for value in row.values() if CSV_NUMBER.fullmatch(value))
     return any(abs(value - float(figure)) <= rounding for value in values)
 
 
