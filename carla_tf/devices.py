@@ -5,6 +5,7 @@ import tensorflow as tf
 # Environments. With fewer, handing work to a thread costs what it saves.
 _WORTH_HALVING, _WORTH_HALVING_WITH_A_VAE = 32, 8
 _CACHED_FRAMES, _GPU_FRAMES = 128, 8192
+_GPU_STEPS = 128
 # What one forward pass may hold. Two run at a time.
 PIECE_BYTES = 2**28
 
@@ -52,3 +53,8 @@ def minibatch_pieces(sequences: int) -> int:
 def full_batch_pieces(sequences: int, length: int) -> int:
     """On a CPU, small pieces keep their activations in the processor's cache."""
     return _fewest_pieces(sequences, (_GPU_FRAMES if on_gpu() else _CACHED_FRAMES) // length)
+
+
+def steps_per_call(bytes_per_step: int) -> int:
+    """Of a VAE's training. A GPU would otherwise spend most of its time waiting for the host."""
+    return min(max(PIECE_BYTES // bytes_per_step, 1), _GPU_STEPS) if on_gpu() else 1

@@ -14,6 +14,9 @@ VERSION = 2
 
 # Each parameter that a released class has gained, with the value that gives its old behaviour.
 ADDED_PARAMETERS: dict[str, Any] = {
+    "CarlaFilm.batch_statistics": False,
+    "CarlaFilm.gamma_bias": 1.0,
+    "CarlaFilm.small_kernels": False,
     "GridTask.offset": 0,
     "GridTask.random_floor": False,
     "GridTask.jpeg_quality": None,

@@ -92,7 +92,7 @@ class OnPolicyAgent(TFAgent):
         self, adam: Adam, rate: Any, objective: Objective, batch: Sequences, pieces: int
     ) -> Metrics:
         """One step of `adam`. A loss on the batch as a whole rules out cutting it into `pieces`."""
-        pieces = 1 if self.network.has_batch_losses else pieces
+        pieces = 1 if self.network.needs_whole_batches else pieces
         gradients, terms = gradients_of(objective, adam.weights, batch, pieces)
         adam.apply(gradients, tf.convert_to_tensor(rate, tf.float32))
         return terms

@@ -30,8 +30,8 @@ class ActorCritic(tf.Module):
     It runs in two stages. `precompute` is whatever the RL loss can't change, and runs once a
     frame, at collection; `step` and `unroll` run on its result.
 
-    Batch norm always uses its moving statistics here, so that acting, the loss and the export
-    compute one function. `update_statistics` moves them between iterations.
+    Unless the encoder asks otherwise, batch norm uses its moving statistics, so that acting, the
+    loss and the export compute one function. `update_statistics` moves them between iterations.
 
     Args:
       encoder: the agent.
@@ -91,7 +91,8 @@ class ActorCritic(tf.Module):
             if name not in self.passed_through
         }
         self.acts_on_first = traces.depends(outputs, senses["first"])
-        self._has_losses, self.has_batch_losses = bool(losses), traces.depends(losses, inputs)
+        self._has_losses = bool(losses)
+        self.needs_whole_batches = traces.depends(losses, inputs) or self.encoder.batch_statistics
         self.stored_bytes = traces.size(
             {x.ref(): x for x in (senses["image"], *inputs.values())}.values()
         )
@@ -188,7 +189,7 @@ class ActorCritic(tf.Module):
         where `ended` [batch, time] is true.
         """
         length = ended.shape[1]
-        features = self._features(tensors.merge_leading_axes(inputs))
+        features = self._features(tensors.merge_leading_axes(inputs), self.encoder.batch_statistics)
         if self.state_size:
             features, losses = self._remember_sequences(features, state, ended)
         else:
@@ -216,5 +217,5 @@ class ActorCritic(tf.Module):
 
     def update_statistics(self, inputs: Inputs) -> None:
         """Moves any batch norm's statistics towards those of `inputs`, [batch, time, ...]."""
-        if self.encoder.non_trainable_weights:
+        if self.encoder.non_trainable_weights and not self.encoder.batch_statistics:
             self._features(tensors.merge_leading_axes(inputs), training=True)

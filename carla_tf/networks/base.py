@@ -53,6 +53,7 @@ class Encoder(keras.layers.Layer):
     reads: tuple[str, ...] = ("image",)
     state_size = 0  # The width of a recurrent encoder's memory.
     sequence_length = 32  # How many steps back a recurrent encoder's gradient reaches.
+    batch_statistics = False  # Whether updates call it with `training=True`. Acting never does.
 
     def add_loss(self, losses: Any, name: str | None = None, **kwargs: Any) -> None:
         """As in Keras. `name` is what a tensor is logged as, in place of the layer's name."""

@@ -124,8 +124,14 @@ class _Conditioned(Encoder):
 
 @gin.register
 class CarlaFilm(_Conditioned):
-    def __init__(self) -> None:
-        super().__init__(FiLM())
+    """The authors' has `batch_statistics`, a `gamma_bias` of 0 and `small_kernels`."""
+
+    def __init__(
+        self, batch_statistics: bool = False, gamma_bias: float = 1.0, small_kernels: bool = False
+    ) -> None:
+        check_arguments(CarlaFilm, locals())
+        super().__init__(FiLM(gamma_bias=gamma_bias, small_kernels=small_kernels))
+        self.batch_statistics = batch_statistics
 
 
 @gin.register
