@@ -33,6 +33,7 @@ def train(
     env: str | None = None,
     steps: int | None = None,
     seed: int | None = None,
+    init_from: ModelName | None = None,
     gin_files: Sequence[GinFile] = (),
     gin_params: Sequence[str] = (),
     progress: bool = True,
@@ -47,7 +48,7 @@ def train(
     """
     _check_callback(callback)
     root = Path(root_dir).expanduser()
-    settings = Settings(agent, contexts, env, steps, seed, gin_files, gin_params)
+    settings = Settings(agent, contexts, env, steps, seed, gin_files, gin_params, init_from)
     claims.check_usable(root, RECORD)
     runtime.start("tf_agents")
     from carla_tf.runs import training

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -66,15 +67,33 @@ class Checkpoints:
             for name, variable in self._variables.items()
             if name in formats.ADDED_VARIABLES
         } | dict(stored)
-        for name in sorted({*values, *self._variables}):
-            there, now = (
-                f"of shape {tuple(side[name].shape)}" if name in side else "absent"
-                for side in (values, self._variables)
-            )
-            if there != now:
-                raise UserError(f"{path} doesn't fit: {name} is {there} there, and {now} now.")
-        for name, variable in self._variables.items():
+        wanted = {
+            name: variable
+            for name, variable in self._variables.items()
+            if name in values or not name.startswith(f"{formats.OUTSIDE}/")
+        }
+        if found := misfits(values, wanted):
+            raise UserError(f"{path} doesn't fit: {found[0]}.")
+        for name, variable in wanted.items():
             variable.assign(values[name])
+
+
+def misfits(stored: Mapping[str, Any], variables: Mapping[str, Any]) -> list[str]:
+    """A line for each name that one side lacks, or has in another shape."""
+    lines = []
+    for name in sorted({*stored, *variables}):
+        there, now = (
+            f"of shape {tuple(getattr(side[name], 'shape', ()))}" if name in side else "absent"
+            for side in (stored, variables)
+        )
+        lines += [f"{name} is {there} there, and {now} now"] * (there != now)
+    return lines
+
+
+def newest(folder: Path) -> dict[str, np.ndarray] | None:
+    """The newest whole checkpoint. Of one in format 1, only the networks have today's names."""
+    paths = (numbered.path_of(folder, step) for step in reversed(numbered.steps_in(folder)))
+    return next((format_1.named_checkpoint(x, []) for x in map(_read, paths) if x), None)
 
 
 def _read(path: Path) -> dict[str, np.ndarray] | None:

@@ -18,9 +18,9 @@ def name() -> str:
     return "GPU" if on_gpu() else "CPU"
 
 
-def compiles_networks() -> bool:
+def compiles_networks(has_images: bool = True) -> bool:
     """On a CPU, XLA's convolutions are several times slower than oneDNN's."""
-    return on_gpu()
+    return on_gpu() or not has_images
 
 
 def has_fast_strided_gradient() -> bool:

@@ -74,11 +74,11 @@ def test_tasks(export: dict[str, Any]) -> dict[str, Any]:
     return {suite["name"]: {"contexts": suite} for suite in export["test_suites"]}
 
 
-def export_record(record: dict[str, Any], image_shape: Sequence[int]) -> dict[str, Any]:
+def export_record(record: dict[str, Any], inputs: Mapping[str, Any]) -> dict[str, Any]:
     """Format 1 didn't say how much memory a frame needs."""
     if record["format_version"] > 1:
         return record
-    task, pixels = record["task"], image_shape[0] * image_shape[1]
+    task, pixels = record["task"], inputs["image"].shape[1] * inputs["image"].shape[2]
     patches = pixels // task.get("tile_size", 8) ** 2
     return {
         **{key: value for key, value in record.items() if key != "test_suites"},

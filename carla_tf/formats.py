@@ -22,6 +22,16 @@ ADDED_PARAMETERS: dict[str, Any] = {
     "GridTask.jpeg_quality": None,
     "GymTask.observation_keys": ["image"],
     "GymTask.draw_minigrid": True,
+    "GymTask.wrappers": None,
+    "GymTask.training_wrappers": None,
+    "GymTask.test_kwargs": None,
+    "GymTask.test_envs": None,
+    "GymTask.variant": None,
+    "GymTask.context_labels": None,
+    "Experiment.env_processes": 1,
+    "Experiment.init_from": None,
+    "Experiment.init_part": "all",
+    "Experiment.freeze_encoder": False,
 }
 
 # Each variable that checkpoints have gained, with the value that it has in an older one.
@@ -31,6 +41,9 @@ ADDED_VARIABLES: dict[str, float] = {
     "network/progress": 0.0,
     "network/reward_scale": 1.0,
 }
+
+# Checkpoints have gained outside environments' episodes. Without them, new ones begin.
+OUTSIDE = "outside"
 
 
 def without_additions(settings: Mapping[str, Any], owner: str = "") -> dict[str, Any]:

@@ -14,7 +14,7 @@ from carla_tf import randomness, tensors
 from carla_tf.agents import experience as trajectories
 from carla_tf.agents import returns
 from carla_tf.agents.experience import Sequences
-from carla_tf.agents.policy import ActorCriticPolicy, GreedyActorCriticPolicy, action_distribution
+from carla_tf.agents.policy import ActorCriticPolicy, GreedyActorCriticPolicy
 from carla_tf.errors import UserError
 from carla_tf.networks.actor_critic import ActorCritic
 from carla_tf.optimizers import Adam, gradients_of
@@ -56,7 +56,7 @@ class OnPolicyAgent(TFAgent):
         )
         self.network = network
         self._discount, self._gae_lambda = discount, gae_lambda
-        self._revisit_penalty = revisit_penalty
+        self.revisit_penalty = revisit_penalty
         self.sequence_length = network.encoder.sequence_length if network.state_size else 1
 
     @abc.abstractmethod
@@ -86,7 +86,8 @@ class OnPolicyAgent(TFAgent):
         state = tf.nest.map_structure(lambda x: x[:, 0], batch.state)
         logits, value, losses = self.network.unroll(batch.inputs, state, batch.ended)
         share = tf.reduce_sum(batch.weight)
-        return action_distribution(logits), value, {k: share * v for k, v in losses.items()}
+        policy = self.network.policy_head.distribution(logits)
+        return policy, value, {k: share * v for k, v in losses.items()}
 
     def _descend(
         self, adam: Adam, rate: Any, objective: Objective, batch: Sequences, pieces: int
@@ -114,8 +115,8 @@ class OnPolicyAgent(TFAgent):
         info, ended_t = steps.policy_info, trajectories.ended(steps)
         value_t, value_tp1 = shrink * info["value"], shrink * info["next_value"] * steps.discount
         reward_t = steps.reward / self.network.reward_unit
-        if self._revisit_penalty:
-            reward_t -= self._revisit_penalty * tf.cast(info["revisit"], tf.float32)
+        if self.revisit_penalty:
+            reward_t -= self.revisit_penalty * tf.cast(info["revisit"], tf.float32)
         advantage_t = returns.advantages(
             reward_t, value_t, value_tp1, ended_t, self._discount, self._gae_lambda
         )
@@ -127,7 +128,7 @@ class OnPolicyAgent(TFAgent):
             },
             state=info["state"],
             action=steps.action,
-            log_prob=action_distribution(info["logits"]).log_prob(steps.action),
+            log_prob=self.network.policy_head.distribution(info["logits"]).log_prob(steps.action),
             ended=ended_t,
             weight=weight_t,
             advantage=advantage_t,
@@ -149,7 +150,7 @@ class OnPolicyAgent(TFAgent):
 
         order = randomness.permutations(1, batch.action.shape[0], seed)[0]
         sample = order[: _STATISTICS_FRAMES // self.sequence_length]
-        self.network.update_statistics(tensors.take(batch.inputs, sample))
+        self.network.update_statistics(tensors.take(batch.inputs, sample), experience.observation)
         self.train_step_counter.assign_add(1)
         spread = returns.variance(batch.target, batch.weight) + 1e-8
         explained = 1 - returns.variance(batch.advantage, batch.weight) / spread

@@ -4,7 +4,7 @@ A trajectory is [batch, time, ...], as everywhere in TF-Agents. One that is read
 two more entries in its `policy_info`, so that each step stands alone and none is spent on a reset:
 
 - "next_value": the value of the frame that the step reached, even if that ended its episode;
-- "revisit": whether the episode had already shown that frame.
+- "revisit": whether the episode had already shown that frame. Only a revisit penalty reads it.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from tf_agents.trajectories import Trajectory
 
 from carla_tf import tensors
 from carla_tf.agents import returns, revisits
+from carla_tf.envs.batched import fingerprint_of
 from carla_tf.errors import UserError
 from carla_tf.networks.base import Inputs
 from carla_tf.tensors import Nest
@@ -54,8 +55,8 @@ def from_driver(collected: Trajectory) -> Trajectory:
     """Readies what TF-Agents' drivers collect. The last step only gives a value to bootstrap from,
     as each boundary step does for its episode."""
     whole = tensors.swap_leading_axes(collected)
-    images = tensors.merge_leading_axes(whole.observation["image"])
-    frames = tf.reshape(tensors.fingerprint(images), whole.reward.shape)
+    observation = tensors.merge_leading_axes(whole.observation)
+    frames = tf.reshape(fingerprint_of(observation), whole.reward.shape)
     steps = tf.nest.map_structure(lambda x: x[:-1], whole)
     return for_training(steps, whole.policy_info["value"][1:], frames)
 

@@ -1,10 +1,11 @@
 """One training iteration: a rollout, then an update."""
 
+import logging
 import math
 
 import tensorflow as tf
 
-from carla_tf import devices, randomness, tensors, variables
+from carla_tf import devices, formats, randomness, tensors, variables
 from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.agents.rollout import Collector
 from carla_tf.envs.batched import BatchedEnv
@@ -13,6 +14,7 @@ from carla_tf.tensors import Metrics
 from carla_tf.vae.online import OnlineVae
 from carla_tf.variables import Variables
 
+_LOG = logging.getLogger(__name__)
 _RUNTIME_BYTES = 2**30  # TensorFlow itself, and the graphs.
 
 
@@ -47,9 +49,7 @@ class Iteration:
         agent.check_rollout(rollout_length, num_envs)
         _check_memory(agent, num_envs, self.steps)
         self.env, self.agent, self._online_vae, self._seed = env, agent, online_vae, seed
-        self.collector = Collector(
-            env, agent.collect_policy, num_envs, rollout_length, self._start_seed(0)
-        )
+        self.collector = Collector(env, agent, num_envs, rollout_length, self._start_seed(0))
         self._train = agent.train
         if jit_compile and not env.in_graph:
             self._train = tensors.graph(agent.train, jit_compile=True)
@@ -61,17 +61,20 @@ class Iteration:
     def state(self) -> Variables:
         """Everything that a checkpoint needs in order to continue exactly."""
         optimizers = {name: adam.state for name, adam in self.agent.optimizers.items()}
+        episodes = self.collector.episodes.state
+        outside = variables.prefixed(episodes=episodes, env=self.env.outside_state())
         return variables.prefixed(
             network=variables.named(self.agent.network),
             optimizers=variables.prefixed(**optimizers),
-            episodes=self.collector.episodes.state if self.env.in_graph else {},
+            **({"episodes": episodes} if self.env.in_graph else {formats.OUTSIDE: outside}),
             online_vae=self._online_vae.state if self._online_vae else {},
         )
 
     def resume_at(self, index: int) -> None:
-        """Call after restoring a checkpoint: environments that it couldn't hold start afresh."""
+        """Call after restoring a checkpoint."""
         self.agent.train_step_counter.assign(index)
-        if not self.env.in_graph:
+        if not self.env.resume(self.collector.episodes.read().env):
+            _LOG.info("The episodes that were under way can't be repeated, so new ones begin.")
             self.collector.restart(self._start_seed(index))
 
     def _iterate(self, index: tf.Tensor, progress: tf.Tensor) -> Metrics:

@@ -14,18 +14,6 @@ from carla_tf.networks.base import Inputs
 from carla_tf.tensors import Nest
 
 
-def action_distribution(logits: tf.Tensor) -> tfp.distributions.Distribution:
-    """The one seam between a network's output and actions: sample, mode, log_prob, entropy."""
-    return tfp.distributions.Categorical(logits, dtype=tf.int32)
-
-
-def _choose(logits: tf.Tensor, greedy_share: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-    count = tf.cast(tf.shape(logits)[0], tf.float32)
-    distribution = action_distribution(logits)
-    greedy = tf.range(count) + 0.5 < greedy_share * count
-    return tf.where(greedy, distribution.mode(), distribution.sample(seed=seed))
-
-
 class ActorCriticPolicy(TFPolicy):
     """Samples actions. Its `info` holds what the agents' `train` needs from collection time.
 
@@ -41,7 +29,7 @@ class ActorCriticPolicy(TFPolicy):
     ) -> None:
         state_spec = tf.TensorSpec([network.state_size]) if network.state_size else ()
         info_spec = {
-            "logits": tf.TensorSpec([int(action_spec.maximum) + 1]),
+            "logits": tf.TensorSpec([network.policy_head.width]),
             "value": tf.TensorSpec([]),  # In units of the network's reward scale.
             "state": state_spec,  # Before the step.
             "precomputed": dict(network.precomputed_spec),
@@ -50,7 +38,13 @@ class ActorCriticPolicy(TFPolicy):
         self._network, self._greedy_share = network, greedy_share
         self._forward = tensors.graph(self._run_network)
         # Always compiled, since XLA and the plain kernel make different draws from one seed.
-        self._choose = tensors.graph(_choose, jit_compile=True)
+        self._choose = tensors.graph(self._sample_or_mode, jit_compile=True)
+
+    def _sample_or_mode(self, logits: tf.Tensor, share: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        count = tf.cast(tf.shape(logits)[0], tf.float32)
+        distribution = self._network.policy_head.distribution(logits)
+        greedy = tf.range(count) + 0.5 < share * count
+        return tensors.select(greedy, distribution.mode(), distribution.sample(seed=seed))
 
     def _run_network(self, senses: Inputs, state: Nest) -> tuple[Nest, Nest]:
         inputs = self._network.precompute(senses)
@@ -63,16 +57,15 @@ class ActorCriticPolicy(TFPolicy):
         size, has_vae = time_step.step_type.shape[0], network.code_encoder is not None
         pieces = devices.acting_pieces(size, network.acting_bytes, has_vae) if size else 1
         info, state = tensors.in_pieces(self._forward, pieces, senses, policy_state)
-        return PolicyStep(
-            action_distribution(info["logits"]), state, {**info, "state": policy_state}
-        )
+        distribution = network.policy_head.distribution(info["logits"])
+        return PolicyStep(distribution, state, {**info, "state": policy_state})
 
     def _action(self, time_step: TimeStep, policy_state: Nest, seed: Any = None) -> PolicyStep:
         if not tf.nest.flatten(policy_state):
             policy_state = self.get_initial_state(tf.shape(time_step.step_type)[0])
         step = self._distribution(time_step, policy_state)
-        action = tf.ensure_shape(self._pick(step, seed), time_step.step_type.shape)
-        return step._replace(action=action)
+        shape = time_step.step_type.shape + self.action_spec.shape
+        return step._replace(action=tf.ensure_shape(self._pick(step, seed), shape))
 
     def _pick(self, step: PolicyStep, seed: Any) -> tf.Tensor:
         share = self._greedy_share * self._network.progress
@@ -84,7 +77,8 @@ class GreedyActorCriticPolicy(ActorCriticPolicy):
 
     def _distribution(self, time_step: TimeStep, policy_state: Nest) -> PolicyStep:
         step = super()._distribution(time_step, policy_state)
-        return step._replace(action=tfp.distributions.Deterministic(step.action.mode()))
+        action = self._network.policy_head.bounded(step.action.mode())
+        return step._replace(action=tfp.distributions.Deterministic(action))
 
     def _pick(self, step: PolicyStep, seed: Any) -> tf.Tensor:
         return step.action.mode()

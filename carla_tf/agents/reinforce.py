@@ -48,7 +48,9 @@ class Reinforce(OnPolicyAgent):
 
     def frames_at_once(self, steps: int) -> int:
         return (
-            steps if self.network.needs_whole_batches else min(2 * steps // self._pieces(steps), steps)
+            steps
+            if self.network.needs_whole_batches
+            else min(2 * steps // self._pieces(steps), steps)
         )
 
     def _policy_objective(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:

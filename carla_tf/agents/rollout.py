@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import tensorflow as tf
-from tf_agents.policies.tf_policy import TFPolicy
 from tf_agents.trajectories import StepType, TimeStep, Trajectory
 
 from carla_tf import randomness, tensors
 from carla_tf.agents import experience
+from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.envs.batched import BatchedEnv, Observation
 from carla_tf.tensors import Metrics, Nest
 from carla_tf.variables import StoredNest
@@ -32,7 +32,7 @@ class _Outcome(NamedTuple):
 
 
 def _time_step(observation: Observation, length: tf.Tensor) -> TimeStep:
-    """What the policy acts on. It reads no reward, so none is carried over to it."""
+    """What the policy acts on. Any reward that it reads is in the observation."""
     step_type = tf.where(length == 0, StepType.FIRST, StepType.MID)
     return TimeStep(step_type, tf.zeros_like(length), tf.ones_like(length), observation)
 
@@ -41,9 +41,10 @@ class Collector:
     """Unlike TF-Agents' drivers, it spends no step on a reset: FIRST directly follows LAST."""
 
     def __init__(
-        self, env: BatchedEnv, policy: TFPolicy, num_envs: int, length: int, seed: tf.Tensor
+        self, env: BatchedEnv, agent: OnPolicyAgent, num_envs: int, length: int, seed: tf.Tensor
     ) -> None:
-        self._env, self._policy, self._num_envs, self._length = env, policy, num_envs, length
+        self._env, self._agent, self._policy = env, agent, agent.collect_policy
+        self._num_envs, self._length = num_envs, length
         self.episodes = StoredNest(self._start(seed))
         # On every device the simulation is worth compiling, whether or not the network is.
         self._simulate = tensors.graph(self._advance_and_observe, jit_compile=env.in_graph)
@@ -55,9 +56,16 @@ class Collector:
     def restart(self, seed: tf.Tensor) -> None:
         self.episodes.write(self._start(seed))
 
+    def _fingerprint(self, state: Nest) -> tf.Tensor:
+        """Hashing large frames is slow, and only a penalty has any use for it."""
+        if self._agent.revisit_penalty:
+            return self._env.fingerprint(state)
+        return tf.zeros(self._num_envs, tf.int64)
+
     def _advance_and_observe(
         self, episodes: _Episodes, action: tf.Tensor, seeds: tf.Tensor
     ) -> Nest:
+        action = self._agent.network.policy_head.bounded(action)
         reached, reward, terminated, truncated = self._env.advance(episodes.env, action)
         ended = terminated | truncated
         step_type = tf.where(ended, StepType.LAST, StepType.MID)
@@ -70,7 +78,7 @@ class Collector:
         return (
             following,
             seen,
-            self._env.fingerprint(state),
+            self._fingerprint(state),
             reached,
             _Outcome(step, truncated, *so_far),
         )
@@ -108,7 +116,7 @@ class Collector:
 
         steps, outcomes, frames, cut, final_value = stacked
         next_value = tf.where(cut, final_value, tf.roll(steps.policy_info["value"], -1, 0))
-        frames = tf.concat([self._env.fingerprint(first.env)[None], frames], 0)
+        frames = tf.concat([self._fingerprint(first.env)[None], frames], 0)
         counted = tf.cast(steps.is_last(), tf.float32)
         totals = {
             "episodes": tf.reduce_sum(counted),

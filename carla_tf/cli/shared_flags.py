@@ -9,7 +9,7 @@ def task(values: flags.FlagValues) -> None:
     flags.DEFINE_string(
         "contexts",
         None,
-        "a suite's name, FAMILY:N, FAMILY:all, or a YAML, JSON or CSV context file.",
+        "a suite's name, FAMILY:N, FAMILY:all, a YAML, JSON or CSV file, or a test variant.",
         values,
     )
     flags.DEFINE_string(

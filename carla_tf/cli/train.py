@@ -34,6 +34,7 @@ def define(values: flags.FlagValues) -> None:
         flag_values=values,
     )
     flags.DEFINE_integer("seed", None, "the run's random seed. Default: 0.", flag_values=values)
+    flags.DEFINE_string("init_from", None, "a run, export or shipped model to start from.", values)
     shared_flags.gin_files(values)
     shared_flags.gin_params(values)
     shared_flags.accept_code_changes(values)
@@ -47,6 +48,7 @@ def run(values: flags.FlagValues) -> None:
         env=values.env,
         steps=values.steps,
         seed=values.seed,
+        init_from=values.init_from,
         gin_files=values.gin_file,
         gin_params=values.gin_param,
         accept_code_changes=values.accept_code_changes,

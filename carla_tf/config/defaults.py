@@ -49,6 +49,13 @@ def add_agent(job: Job, task: Task, resumed: Resumed | None) -> str:
     return name
 
 
+def add_for_vectors(job: Job, task: Task) -> None:
+    if not task.image_shape:
+        settings = Configuration()
+        settings.read_file(find_gin_file("tasks/vectors"), default=True)
+        job.add_defaults(settings)
+
+
 def drop_unsound_shaping(
     job: Job, configuration: Configuration, task: Task, resumed: Resumed | None
 ) -> None:

@@ -15,14 +15,17 @@ from carla_tf.envs.protocol import Task
 from carla_tf.envs.task import GridTask
 from carla_tf.errors import UserError
 
+_OF_ANY_ENV = ("partial_view", "wrappers")
+
 
 def _starting_point(
     trained: Mapping[str, Any], settings: Settings
 ) -> tuple[type[Task], dict[str, Any]]:
     """A flag that names another kind of task, or another environment, starts afresh."""
     if settings.env is not None and settings.env != trained.get("env_id"):
-        return GymTask, {key: trained[key] for key in ("partial_view",) if key in trained}
-    if not trained or (settings.contexts is not None and "contexts" not in trained):
+        return GymTask, {key: trained[key] for key in _OF_ANY_ENV if key in trained}
+    in_grid = settings.contexts is not None and settings.env is None
+    if not trained or (in_grid and "contexts" not in trained):
         return GridTask, {}
     return protocol.unpack(trained)
 

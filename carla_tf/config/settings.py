@@ -32,6 +32,7 @@ class Settings:
     seed: int | None = None
     gin_files: Sequence[GinFile] = ()
     gin_params: Sequence[str] = ()
+    init_from: GinFile | None = None
 
     def __post_init__(self) -> None:
         for name in ("gin_files", "gin_params"):
@@ -41,17 +42,15 @@ class Settings:
             check_count("steps", self.steps)
         if self.seed is not None:
             check_seed("seed", self.seed)
-        if self.contexts is not None and self.env is not None:
-            raise UserError(
-                "--contexts has no effect with --env: it belongs to the built-in gridworld. Pass "
-                "an outside environment's own arguments with GymTask.kwargs."
-            )
         self.add_to(Configuration())  # So that mistakes show before TensorFlow's slow import.
 
     def _shorthands(self) -> dict[str, tuple[str, Any]]:
         """Each name's flag and value."""
+        in_grid = self.env is None
         given: dict[str, tuple[str, Any, Callable[[Any], Any]]] = {
-            "GridTask.contexts": ("--contexts", self.contexts, self_contained),
+            "GridTask.contexts": ("--contexts", self.contexts if in_grid else None, self_contained),
+            "GymTask.variant": ("--contexts", None if in_grid else self.contexts, str),
+            "Experiment.init_from": ("--init_from", self.init_from, os.fspath),
             "GymTask.env_id": ("--env", self.env, str),
             "Experiment.steps": ("--steps", self.steps, int),
             "Experiment.seed": ("--seed", self.seed, int),

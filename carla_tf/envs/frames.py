@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from carla_tf import randomness, tensors
+from carla_tf.envs.actions import Choices
 from carla_tf.envs.batched import BatchedEnv
 from carla_tf.envs.interventions import ColourIntervention
 from carla_tf.tensors import Nest
@@ -39,6 +40,7 @@ def render(
     env: BatchedEnv, states: Nest, seed: tf.Tensor, intervention: ColourIntervention | None = None
 ) -> np.ndarray:
     count = len(tf.nest.flatten(states)[0])
+    assert env.image_shape
     images = np.empty((count, *env.image_shape), np.uint8)
     starts = range(0, count, _BATCH)
     for start, (noise_seed, map_seed) in zip(
@@ -68,7 +70,10 @@ def of_random_play(
     env: BatchedEnv, count: int, seed: int, intervention: ColourIntervention | None
 ) -> np.ndarray:
     def choose(state: Nest, seed: tf.Tensor) -> tf.Tensor:
-        draws = randomness.uniform(tf.nest.flatten(state)[0].shape[:1], seed)
-        return randomness.to_index(draws, env.num_actions)
+        actions, size = env.actions, tf.nest.flatten(state)[0].shape[0]
+        if isinstance(actions, Choices):
+            return randomness.to_index(randomness.uniform([size], seed), actions.count)
+        draws = 2 * randomness.uniform([size, actions.count], seed) - 1
+        return tf.clip_by_value(actions.centre + actions.radius * draws, actions.low, actions.high)
 
     return of_play(env, choose, count, seed, intervention)

@@ -2,8 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import gin
 import numpy as np
@@ -11,7 +10,7 @@ import tensorflow as tf
 
 from carla_tf import randomness, tensors
 from carla_tf.bounds import Amount, check_arguments
-from carla_tf.envs.batched import BatchedEnv, Observation
+from carla_tf.envs.batched import BatchedEnv, Observation, Wrapped
 from carla_tf.errors import UserError
 from carla_tf.tensors import Nest
 
@@ -50,16 +49,14 @@ class _Recoloured(NamedTuple):
     colour_maps: tf.Tensor
 
 
-class IntervenedEnv(BatchedEnv):
+class IntervenedEnv(Wrapped):
     """Any RGB environment, recoloured by a map that lasts one episode."""
 
     def __init__(self, inner: BatchedEnv, intervention: ColourIntervention) -> None:
-        if inner.image_shape[-1] != 3:
+        if not inner.image_shape or inner.image_shape[-1] != 3:
             raise UserError(f"Colour interventions need RGB images, not {inner.image_shape}.")
-        self._inner, self._intervention = inner, intervention
-        self.image_shape, self.num_actions = inner.image_shape, inner.num_actions
-        self.num_contexts, self.in_graph = inner.num_contexts, inner.in_graph
-        self.first_action, self.largest_reward = inner.first_action, inner.largest_reward
+        super().__init__(inner)
+        self._intervention = intervention
 
     def start(self, batch_size: int, seed: tf.Tensor) -> Nest:
         inner_seed, map_seed = tf.unstack(randomness.split(seed, 2))
@@ -85,12 +82,3 @@ class IntervenedEnv(BatchedEnv):
             ended, self._intervention.draw(ended.shape[0], map_seed), state.colour_maps
         )
         return _Recoloured(self._inner.restart(state.inner, ended, inner_seed), maps)
-
-    def fingerprint(self, state: Nest) -> tf.Tensor:
-        return self._inner.fingerprint(state.inner)
-
-    def run(self, graph: Callable[..., Any], *arguments: Any) -> Any:
-        return self._inner.run(graph, *arguments)
-
-    def close(self) -> None:
-        self._inner.close()

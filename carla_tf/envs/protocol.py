@@ -3,13 +3,14 @@
 import abc
 import dataclasses
 import importlib
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 import gymnasium
 import numpy as np
 
 from carla_tf import formats
+from carla_tf.envs.actions import Actions
 from carla_tf.errors import UserError
 
 if TYPE_CHECKING:
@@ -20,6 +21,10 @@ Scores = dict[str, Any]
 Played = Mapping[str, np.ndarray]  # "return", "length", "context" and the outcomes, by episode.
 GENERAL_AGENT = "nc"
 ENDLESS = 100_000  # Steps in an episode.
+
+
+def in_order(labels: Iterable[int | str]) -> list[int | str]:
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
 class Round(Protocol):
@@ -45,6 +50,12 @@ class GroundTruth(Protocol):
 
     images: np.ndarray
     contexts: np.ndarray
+
+
+@runtime_checkable
+class FullTruth(GroundTruth, Protocol):
+    """What only a task that knows its own rules can add."""
+
     identifiable: np.ndarray  # Whether each image fits only its own context.
 
     def walks(self, count: int, length: int, seed: int) -> Iterator[np.ndarray]:
@@ -72,16 +83,26 @@ class Task(abc.ABC):
         return type(self).__name__
 
     @property
-    def image_shape(self) -> tuple[int, int, int]:
+    def image_shape(self) -> tuple[int, int, int] | None:
         return self.batched_env().image_shape
 
     @property
-    def num_actions(self) -> int:
-        return self.batched_env().num_actions
+    def vector_size(self) -> int:
+        return self.batched_env().vector_size
 
     @property
-    def first_action(self) -> int:
-        return self.batched_env().first_action
+    def vector_parts(self) -> list[tuple[str, int]]:
+        """The name and size of each, in order."""
+        return [("vector", self.vector_size)] if self.vector_size else []
+
+    @property
+    def actions(self) -> Actions:
+        return self.batched_env().actions
+
+    def needed_image_shape(self, user: str) -> tuple[int, int, int]:
+        if not self.image_shape:
+            raise UserError(f"{user} needs images, and {self.name}'s observations hold none.")
+        return self.image_shape
 
     def gymnasium_env(self) -> gymnasium.Env[np.ndarray, Any]:
         """One environment, with uint8 [height, width, channels] frames and actions from 0."""
@@ -137,12 +158,14 @@ class Task(abc.ABC):
         """How many of its contexts `trained_on` also has."""
         return 0
 
-    def context_slots(self, trained_on: "Task") -> np.ndarray:
-        """For an agent that is told the context: each of ours, numbered as in training."""
-        count = self.batched_env().num_contexts
-        if count is None or self != trained_on:
+    def context_slots(
+        self, trained_on: "Task", labels: Sequence[int | str] | None
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """For an agent that is told the context: from an observed one to its index in training.
+        `labels` are what `tell_contexts` gave then, if they weren't the indices themselves."""
+        if self != trained_on:
             raise UserError(f"This agent is told the true context, and {self.name}'s are unknown.")
-        return np.arange(count)
+        return np.asarray
 
     @property
     def context_count(self) -> float | None:
@@ -169,23 +192,40 @@ class Task(abc.ABC):
         """Exactly `count` episodes, to be watched."""
         return self.rounds(count, seed)
 
+    def shown_to_others(self, episodes: Round, rows: np.ndarray) -> Any:
+        """The batch of observations that a policy from elsewhere is given."""
+        parts = {k: v.copy() for k, v in episodes.observe(rows).items() if k != "context"}
+        return parts if len(parts) > 1 else parts.popitem()[1]
+
+    def check_others_space(self, space: gymnasium.Space[Any]) -> None:
+        """Stable-Baselines3 would take frames on the wrong scale without a word."""
+        if self.vector_size or not (shape := self.image_shape):
+            return
+        if space.dtype != np.uint8 or space.shape not in (shape, (shape[2], *shape[:2])):
+            raise UserError(
+                f"The policy takes {space}, but {self.name} gives uint8 images of shape {shape}. "
+                "Pass a function that converts them, and calls the policy."
+            )
+
     def best_plans(self, episodes: Round) -> list[Iterator[int]]:
         """The actions that earn the most in each episode."""
         raise UserError("The optimal player searches the built-in gridworld, and can't play --env.")
 
+    def outcomes_in(self, played: Played) -> tuple[str, ...]:
+        return self.outcomes
+
     def summarise(self, played: Played) -> Scores:
         """Means over all episodes, and over those of each context."""
+        names = (*self.outcomes_in(played), "return", "length")
 
         def means(rows: list[int]) -> Scores:
-            names = (*self.outcomes, "return", "length")
             return {"episodes": len(rows), **{k: float(played[k][rows].mean()) for k in names}}
 
         by_context: dict[int | str, list[int]] = {}
         for row, context in enumerate(played["context"].tolist()):
             if context is not None:
                 by_context.setdefault(context, []).append(row)
-        in_order = sorted(by_context, key=lambda context: (isinstance(context, str), context))
-        per_context = [{"context": context, **means(by_context[context])} for context in in_order]
+        per_context = [{"context": x, **means(by_context[x])} for x in in_order(by_context)]
         return {**means(list(range(len(played["return"])))), "per_context": per_context}
 
     def failures(self, played: Played) -> np.ndarray:

@@ -6,7 +6,7 @@ Its methods import from `grid/` late: those modules need this one, and most need
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import gin
@@ -16,6 +16,7 @@ from annotated_types import Interval
 
 from carla_tf import formats
 from carla_tf.bounds import Whole, check_arguments
+from carla_tf.envs.actions import Choices
 from carla_tf.envs.grid import board, families, luck, matching, scores
 from carla_tf.envs.grid.board import NUM_ACTIONS, Layout, Tile
 from carla_tf.envs.grid.contexts import Context, Suite
@@ -55,7 +56,7 @@ class GridTask(Task):
     jpeg_quality: Annotated[int, Interval(ge=1, le=100)] | None = None
 
     outcomes = scores.OUTCOMES
-    num_actions, first_action = NUM_ACTIONS, 0
+    actions, vector_size = Choices(NUM_ACTIONS), 0
 
     def __post_init__(self) -> None:
         check_arguments(GridTask, vars(self))
@@ -157,6 +158,8 @@ class GridTask(Task):
 
     @property
     def default_agent(self) -> str:
+        if self.suite.has_hidden_controls:
+            return "inferring"
         by_colour = is_built_in(self.suite) or matching.by_colour(self.suite.contexts)
         if by_colour and not (self.offset or self.random_floor):
             return "relational"
@@ -204,7 +207,7 @@ class GridTask(Task):
     def overlap(self, trained_on: Task) -> int:
         return len(self.suite) - self._slots_in(trained_on).count(None)
 
-    def context_slots(self, trained_on: Task) -> np.ndarray:
+    def context_slots(self, trained_on: Task, labels: Any) -> Callable[[np.ndarray], np.ndarray]:
         slots = self._slots_in(trained_on)
         if missing := slots.count(None):
             raise UserError(
@@ -212,7 +215,7 @@ class GridTask(Task):
                 f"{len(slots)} contexts of {self.name}: it can be scored only on those of "
                 f"{trained_on.name}."
             )
-        return np.array(slots)
+        return np.array(slots).take
 
     @property
     def scored_contexts(self) -> int:

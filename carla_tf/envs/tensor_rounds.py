@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from carla_tf import tensors
 from carla_tf.envs.batched import BatchedEnv
+from carla_tf.envs.feedback import action_spec
 from carla_tf.tensors import Nest
 
 _PIXELS_AT_ONCE = 2**26
@@ -32,22 +33,20 @@ class TensorRounds:
 
     def __init__(self, env: BatchedEnv, seed: int) -> None:
         self.env = env
-        self._at_once = max(_PIXELS_AT_ONCE // math.prod(env.image_shape[:2]), 1)
+        self._at_once = max(_PIXELS_AT_ONCE // math.prod((env.image_shape or [2**10])[:2]), 1)
         # Separate streams give every player the same layouts.
         self._layouts, self._noise = np.random.default_rng(seed).spawn(2)
         one, vector = env.start(1, tf.constant([0, 0])), tf.TensorSpec([None], tf.int32)
         state = tf.nest.map_structure(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), one)
         self._observe = tensors.graph(env.observe).get_concrete_function(state, vector)
-        self.identify = tensors.graph(self._identify).get_concrete_function(state)
-        self.advance = tensors.graph(self._advance).get_concrete_function(state, vector)
-
-    def _identify(self, state: Nest) -> tf.Tensor:
-        exact, size = self.env.exact_fingerprints, tf.shape(tf.nest.flatten(state)[0])[:1]
-        return self.env.fingerprint(state) if exact else tf.zeros(size, tf.int64)
+        action = action_spec(env.actions, "action")
+        self.advance = tensors.graph(self._advance).get_concrete_function(
+            state, tf.TensorSpec([None, *action.shape], action.dtype)
+        )
 
     def _advance(self, state: Nest, action: tf.Tensor) -> Nest:
         reached, reward, terminated, truncated = self.env.advance(state, action)
-        return (reached, self.identify(reached)), reward, terminated | truncated
+        return reached, reward, terminated | truncated
 
     def observe(self, state: Nest) -> dict[str, np.ndarray]:
         return _call(self._observe, state, _seed(self._noise))
@@ -68,7 +67,6 @@ class TensorRound:
     def __init__(self, rounds: TensorRounds, state: Nest, contexts: np.ndarray | None) -> None:
         self._rounds, self.state, self.size = rounds, state, len(tf.nest.flatten(state)[0])
         self._contexts = np.full(self.size, None) if contexts is None else contexts
-        self._ids = _call(rounds.identify, state).copy()
 
     def _of(self, rows: np.ndarray) -> Nest:
         return tf.nest.map_structure(lambda x: x.take(rows, 0), self.state)
@@ -76,14 +74,12 @@ class TensorRound:
     def observe(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         return self._rounds.observe(self._of(rows))
 
-    def observation_ids(self, rows: np.ndarray) -> list[int] | None:
-        return self._ids[rows].tolist() if self._rounds.env.exact_fingerprints else None
+    def observation_ids(self, rows: np.ndarray) -> None:
+        return None
 
     def step(self, rows: np.ndarray, action: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         reached, reward, ended = _call(self._rounds.advance, self._of(rows), action)
-        for whole, part in zip(
-            *map(tf.nest.flatten, ((self.state, self._ids), reached)), strict=True
-        ):
+        for whole, part in zip(*map(tf.nest.flatten, (self.state, reached)), strict=True):
             whole[rows] = part
         return reward, ended
 

@@ -9,7 +9,9 @@ from tf_agents.specs import BoundedTensorSpec
 from tf_agents.trajectories import time_step as ts
 
 from carla_tf import randomness, tensors
+from carla_tf.envs.actions import Choices
 from carla_tf.envs.batched import BatchedEnv
+from carla_tf.envs.feedback import action_spec
 from carla_tf.envs.grid.rules import GridState
 from carla_tf.envs.grid.tensor_grid import TensorGrid
 from carla_tf.envs.task import GridTask
@@ -21,12 +23,10 @@ _ACTIONS = "Actions are 0 (left), 1 (right) and 2 (forward)."
 
 def specs(env: BatchedEnv) -> tuple[ts.TimeStep, BoundedTensorSpec]:
     """The time step and action specs of one environment of the batch."""
-    observation = {
-        "image": tf.TensorSpec(env.image_shape, tf.uint8, "image"),
-        "context": tf.TensorSpec((), tf.int32, "context"),
-    }
-    action = BoundedTensorSpec((), tf.int32, 0, env.num_actions - 1, "action")
-    return ts.time_step_spec(observation), action
+    actions, spec = env.actions, action_spec(env.actions, "action")
+    bounds = (0, actions.count - 1) if isinstance(actions, Choices) else (actions.low, actions.high)
+    action = BoundedTensorSpec(spec.shape, spec.dtype, *bounds, spec.name)
+    return ts.time_step_spec(env.observation_spec), action
 
 
 class GridTFEnvironment(TFEnvironment):
@@ -43,12 +43,12 @@ class GridTFEnvironment(TFEnvironment):
     ) -> None:
         check_count("batch_size", batch_size)
         self.grid = TensorGrid(task, compile_drawing=True)
-        time_step_spec, action_spec = specs(self.grid)
+        time_step_spec, actions = specs(self.grid)
         if float_images:
             time_step_spec = ts.time_step_spec(
                 BoundedTensorSpec(task.image_shape, tf.float32, 0, 1)
             )
-        super().__init__(time_step_spec, action_spec, batch_size)
+        super().__init__(time_step_spec, actions, batch_size)
         self._float_images = float_images
         first_seed, next_seed = randomness.split(tf.constant([seed, 0]), 2)
         self._stored = StoredNest(self._first(first_seed))

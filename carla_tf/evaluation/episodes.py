@@ -1,6 +1,7 @@
 """Plays an exact number of episodes of any task, to score them or to watch them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -34,9 +35,9 @@ def play(
         if watch:
             watch(episodes, rows, done + rows, None)
         while len(rows) and step < ENDLESS:
-            logits = player.logits(rows, step)
-            action = np.argmax(logits if greedy else logits + rng.gumbel(size=logits.shape), -1)
-            reward, ended = episodes.step(rows, action.astype(np.int32))
+            action = player.act(rows, step, rng, greedy)
+            reward, ended = episodes.step(rows, action)
+            player.notice(rows, action, reward)
             step += 1
             if watch:
                 watch(episodes, rows, done + rows, action)
@@ -91,7 +92,7 @@ class ActionLog:
     """A `Watcher` that keeps every episode's actions."""
 
     def __init__(self) -> None:
-        self.actions: list[list[int]] = []
+        self.actions: list[list[Any]] = []
 
     def __call__(
         self, episodes: Round, rows: np.ndarray, numbers: np.ndarray, action: np.ndarray | None
@@ -124,6 +125,7 @@ def film(
     player: Player, task: Task, count: int, seed: int, greedy: bool
 ) -> tuple[list[list[np.ndarray]], Played]:
     """The frames of `count` episodes, and how they ended."""
+    task.needed_image_shape("A film")
     camera = Camera(range(count))
     played = play(player, task.sample_rounds(count, seed), seed, greedy, camera)
     return list(camera.frames.values()), played

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from carla_tf.envs.actions import Choices
 from carla_tf.envs.protocol import Round, Task
 from carla_tf.errors import UserError
 from carla_tf.evaluation.players import Player
@@ -28,19 +29,13 @@ def seeded_torch(seed: int) -> Iterator[None]:
 
 
 def _check_spaces(policy: Any, task: Task) -> None:
-    """Stable-Baselines3 would take frames on the wrong scale without a word."""
     seen, done = (getattr(policy, f"{side}_space", None) for side in ("observation", "action"))
-    height, width, channels = shape = task.image_shape
-    fits = (shape, (channels, height, width))
-    if seen is not None and (seen.dtype != np.uint8 or tuple(seen.shape) not in fits):
-        raise UserError(
-            f"The policy takes {seen}, but {task.name} gives uint8 images of shape {shape}. "
-            "Pass a function that converts them, and calls the policy."
-        )
-    if done is not None and getattr(done, "n", None) != task.num_actions:
-        raise UserError(
-            f"The policy acts in {done}, but {task.name} has {task.num_actions} actions."
-        )
+    if seen is not None:
+        task.check_others_space(seen)
+    actions = task.actions
+    ours = actions.count if isinstance(actions, Choices) else None, actions.shape
+    if done is not None and (getattr(done, "n", None), done.shape) != ours:
+        raise UserError(f"The policy acts in {done}, but {task.name} has {actions}.")
 
 
 class OutsidePlayer(Player):
@@ -61,15 +56,17 @@ class OutsidePlayer(Player):
         taken = inspect.signature(self._act).parameters if self._act is not policy else {}
         takes_any = any(x.kind is x.VAR_KEYWORD for x in taken.values())
         self._keywords = [name for name in _KEYWORDS if takes_any or name in taken]
-        self._greedy, self._first_action = greedy, task.first_action
-        self._block = int(np.clip(_MOST_BYTES // np.prod(task.image_shape), 1, _MOST_FRAMES))
+        self._greedy = greedy
+        self._block = int(np.clip(_MOST_BYTES // np.prod(task.image_shape or 1), 1, _MOST_FRAMES))
 
     def begin(self, episodes: Round) -> None:
         super().begin(episodes)
         self._states: dict[int, Any] = {}  # By a block's first row.
 
-    def logits(self, rows: np.ndarray, step: int) -> np.ndarray:
-        actions = np.zeros(self._round.size, int)
+    def act(
+        self, rows: np.ndarray, step: int, rng: np.random.Generator, greedy: bool
+    ) -> np.ndarray:
+        actions = np.zeros((self._round.size, *self._actions.shape))
         if step and not self._states:
             blocks = np.split(rows, range(self._block, len(rows), self._block))
         else:
@@ -77,12 +74,12 @@ class OutsidePlayer(Player):
             blocks = [np.arange(x, min(x + self._block, self._round.size)) for x in starts]
         for block in blocks:
             actions[block] = self._ask(block, step)
-        return self._certain(actions[rows])
+        return self._actions.from_own(actions[rows])
 
     def _ask(self, rows: np.ndarray, step: int) -> np.ndarray:
         values = self._states.get(rows[0]), np.full(len(rows), step == 0), self._greedy
         keywords = {k: v for k, v in zip(_KEYWORDS, values, strict=True) if k in self._keywords}
-        answer = self._act(self._round.observe(rows)["image"].copy(), **keywords)
+        answer = self._act(self._task.shown_to_others(self._round, rows), **keywords)
         if isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]):
             answer, state = answer
             if state is not None and "state" not in self._keywords:
@@ -92,18 +89,27 @@ class OutsidePlayer(Player):
                 )
             if state is not None:
                 self._states[rows[0]] = state
-        return self._checked(np.asarray(answer), len(rows)) - self._first_action
+        return self._checked(np.asarray(answer), len(rows))
 
     def _checked(self, actions: np.ndarray, count: int) -> np.ndarray:
+        ours = self._actions
+        if not isinstance(ours, Choices):
+            fits = actions.size == count * ours.count and actions.dtype.kind in "uif"
+            if not fits or not np.isfinite(actions).all():
+                raise UserError(
+                    f"The policy must return finite numbers of shape {(count, *ours.shape)}, not "
+                    f"{actions.dtype} of shape {actions.shape}."
+                )
+            return ours.to_own(actions)
         if actions.shape not in ((count,), (count, 1)):
-            is_scores = actions.shape == (count, len(self._actions))
+            is_scores = actions.shape == (count, ours.count)
             raise UserError(
                 f"Given {count} frames, the policy must return {count} actions, not "
                 f"{actions.dtype} of shape {actions.shape}."
                 + " If those are logits, take their argmax."
                 * is_scores
             )
-        allowed = self._actions + self._first_action
+        allowed = ours.to_own(range(ours.count))
         if len(wrong := actions[~np.isin(actions, allowed)]):
             raise UserError(
                 f"The policy returned the action {wrong.tolist()[0]!r}, but {self._task.name}'s "

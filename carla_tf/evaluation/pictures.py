@@ -10,8 +10,8 @@ _TILE_PIXELS = 144
 
 
 def in_colour(frames: np.ndarray) -> np.ndarray:
-    """uint8 [..., height, width, channels] as RGB. Of a stack of grey frames, the last."""
-    return frames[..., :3] if frames.shape[-1] in (3, 4) else frames[..., [-1] * 3]
+    """uint8 [..., height, width, channels] as RGB. Of a stack of frames, the last."""
+    return frames[..., [-1] * 3] if frames.shape[-1] % 3 else frames[..., -3:]
 
 
 def enlarged(frames: np.ndarray) -> np.ndarray:

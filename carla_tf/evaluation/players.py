@@ -1,7 +1,6 @@
 """Who can play in an evaluation, and the players that need no policy."""
 
 import abc
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,22 +11,26 @@ class Player(abc.ABC):
     """Plays the episodes of one round after another."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._actions = task, np.arange(task.num_actions)
+        self._task, self._actions = task, task.actions
 
     def begin(self, episodes: Round) -> None:
         self._round = episodes
 
     @abc.abstractmethod
-    def logits(self, rows: np.ndarray, step: int) -> np.ndarray:
+    def act(
+        self, rows: np.ndarray, step: int, rng: np.random.Generator, greedy: bool
+    ) -> np.ndarray:
         """For the `rows` of the round that are still going, after so many steps."""
 
-    def _certain(self, actions: Sequence[int] | np.ndarray) -> np.ndarray:
-        return np.where(np.asarray(actions)[:, None] == self._actions, 0.0, -np.inf)
+    def notice(self, rows: np.ndarray, action: np.ndarray, reward: np.ndarray) -> None:  # noqa: B027
+        """Is told what those actions earned."""
 
 
 class RandomPlayer(Player):
-    def logits(self, rows: np.ndarray, step: int) -> np.ndarray:
-        return np.zeros((len(rows), len(self._actions)))
+    def act(
+        self, rows: np.ndarray, step: int, rng: np.random.Generator, greedy: bool
+    ) -> np.ndarray:
+        return self._actions.random(len(rows), rng)
 
 
 class OptimalPlayer(Player):
@@ -36,8 +39,10 @@ class OptimalPlayer(Player):
     def begin(self, episodes: Round) -> None:
         self._plans = self._task.best_plans(episodes)
 
-    def logits(self, rows: np.ndarray, step: int) -> np.ndarray:
-        return self._certain([next(self._plans[row]) for row in rows])
+    def act(
+        self, rows: np.ndarray, step: int, rng: np.random.Generator, greedy: bool
+    ) -> np.ndarray:
+        return np.array([next(self._plans[row]) for row in rows], np.int32)
 
 
 BUILT_IN_PLAYERS = {"random": RandomPlayer, "optimal": OptimalPlayer}

@@ -6,6 +6,7 @@ import numpy as np
 
 from carla_tf import devices
 from carla_tf.envs import protocol
+from carla_tf.envs.actions import Choices, Ranges
 from carla_tf.envs.protocol import Round, Task
 from carla_tf.errors import UserError
 from carla_tf.evaluation.players import Player
@@ -15,40 +16,54 @@ _BLOCK, _BLOCK_STEP = 256, 32
 _MOST_REMEMBERED = 2**19
 
 
+def _observed(side: Policy | Task) -> str:
+    images = ["x".join(map(str, side.image_shape)) + " images"] if side.image_shape else []
+    return " and ".join(images + [f"vectors of {side.vector_size}"] * bool(side.vector_size))
+
+
 def _check_fit(policy: Policy, task: Task) -> None:
-    if policy.image_shape != tuple(task.image_shape):
-        taken, drawn = ("x".join(map(str, x.image_shape)) for x in (policy, task))
+    if _observed(policy) != _observed(task):
         raise UserError(
-            f"The model takes {taken} images, but this task draws {drawn}. Evaluate it on a task "
-            "with the image size that it was trained on (GRID_SIZE, VIEW_SIZE)."
+            f"The model takes {_observed(policy)}, but this task gives {_observed(task)}. Evaluate "
+            "it on a task with the sizes that it was trained on (GRID_SIZE, VIEW_SIZE)."
         )
-    if policy.num_actions != task.num_actions:
-        raise UserError(
-            f"The model has {policy.num_actions} actions, but this task has {task.num_actions}."
-        )
+    count = policy.num_actions
+    taken = Choices(count) if count else Ranges(np.zeros(policy.action_shape), 1)
+    if str(taken) != str(task.actions):
+        raise UserError(f"The model has {taken}, but this task has {task.actions}.")
 
 
 class PolicyPlayer(Player):
-    """Acts from pixels.
-
-    A policy with no memory gives the same logits whenever it meets the same frame, and a weak one
-    meets the same few again and again. With `reuse`, each is computed once.
-    """
+    """With no memory, a policy gives the same logits whenever it meets the same frame, and a weak
+    one meets the same few again and again. With `reuse`, each is computed once."""
 
     def __init__(self, policy: Policy, task: Task, reuse: bool = True) -> None:
         super().__init__(task)
         _check_fit(policy, task)
         self._policy, self._threads = policy, ThreadPoolExecutor(2)
-        self._reuse = reuse and not policy.state_size and not policy.reads_first
+        self._reuse = reuse and policy.inputs <= {"image", "context"}
         self._places: dict[object, int] = {}  # Each observation's row in `_known`.
-        self._known = np.empty((0, policy.num_actions), np.float32)
+        self._known = np.empty((0, policy.num_actions or 2 * task.actions.count), np.float32)
         self._block = min(max(devices.PIECE_BYTES // policy.record["bytes_per_frame"], 1), _BLOCK)
         if policy.reads_context:
-            self._slots = task.context_slots(protocol.restore(policy.record["task"]))
+            trained_on = protocol.restore(policy.record["task"])
+            self._slots = task.context_slots(trained_on, policy.record.get("context_labels"))
 
     def begin(self, episodes: Round) -> None:
         super().begin(episodes)
         self._memory = np.zeros((episodes.size, self._policy.state_size), np.float32)
+        kind = np.int32 if self._policy.num_actions else np.float32
+        self._last_action = np.zeros((episodes.size, *self._actions.shape), kind)
+        self._last_reward = np.zeros(episodes.size, np.float32)
+
+    def notice(self, rows: np.ndarray, action: np.ndarray, reward: np.ndarray) -> None:
+        if "last_action" in self._policy.inputs:
+            self._last_action[rows], self._last_reward[rows] = self._actions.to_own(action), reward
+
+    def act(
+        self, rows: np.ndarray, step: int, rng: np.random.Generator, greedy: bool
+    ) -> np.ndarray:
+        return self._actions.choose(self.logits(rows, step), rng, greedy)
 
     def logits(self, rows: np.ndarray, step: int) -> np.ndarray:
         ids = self._round.observation_ids(rows) if self._reuse else None
@@ -72,8 +87,9 @@ class PolicyPlayer(Player):
         inputs = (self._inputs(block, step) for block in blocks)
         apply = self._threads.map if len(blocks) > 1 else map
         logits = []
-        for block, outputs in zip(blocks, apply(lambda x: self._policy(**x), inputs), strict=True):
-            logits.append(outputs["logits"][: len(block)])
+        for block, outputs in zip(blocks, apply(self._policy.run, inputs), strict=True):
+            parts = [outputs[name] for name in ("logits", "mean", "log_std") if name in outputs]
+            logits.append(np.hstack([x.reshape(len(x), -1) for x in parts])[: len(block)])
             if "state" in outputs:
                 self._memory[block] = outputs["state"][: len(block)]
         return np.concatenate(logits)
@@ -83,11 +99,13 @@ class PolicyPlayer(Player):
             # oneDNN generates code for each batch size that it meets, so keep to a few.
             rows = np.resize(rows, min(-(-len(rows) // _BLOCK_STEP) * _BLOCK_STEP, self._block))
         seen = self._round.observe(rows)
-        context = self._slots[seen["context"]] if self._policy.reads_context else seen["context"]
-        first = np.full(len(rows), step == 0)
-        return {
-            "image": seen["image"],
-            "context": context,
-            "state": self._memory[rows],
-            "first": first,
-        }
+        if self._policy.reads_context:
+            seen = {**seen, "context": self._slots(seen["context"]).astype(np.int32)}
+        if not self._policy.inputs <= seen.keys():
+            seen = seen | {
+                "state": self._memory[rows],
+                "first": np.full(len(rows), step == 0),
+                "last_action": self._last_action[rows],
+                "last_reward": self._last_reward[rows],
+            }
+        return seen

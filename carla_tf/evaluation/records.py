@@ -33,17 +33,18 @@ def check_target(path: Path) -> None:
 
 
 def write(
-    path: Path, task: Task, scores: Scores, played: Played, actions: Sequence[Sequence[int]]
+    path: Path, task: Task, scores: Scores, played: Played, actions: Sequence[Sequence[Any]]
 ) -> None:
     columns = {
-        **{name: played[name] for name in ("context", *task.outcomes, "return")},
+        **{name: played[name] for name in ("context", *task.outcomes_in(played), "return")},
         "failed": task.failures(played),
     }
+    own = task.actions.to_own
     rows = [
         {
             "episode": index,
             **{k: None if x != x else x for k, x in zip(columns, values, strict=True)},
-            "actions": [action + task.first_action for action in actions[index]],
+            "actions": own(actions[index]).tolist(),
         }
         for index, values in enumerate(zip(*(x.tolist() for x in columns.values()), strict=True))
     ]
@@ -55,20 +56,23 @@ def write(
 class _Replayer(Player):
     def __init__(self, task: Task, rows: Sequence[dict[str, Any]]) -> None:
         super().__init__(task)
-        self._waiting, self._first_action = [row["actions"] for row in rows], task.first_action
+        self._waiting = [row["actions"] for row in rows]
 
     def begin(self, episodes: Round) -> None:
         self._scripts = self._waiting[: episodes.size]
         del self._waiting[: episodes.size]
 
-    def logits(self, rows: np.ndarray, step: int) -> np.ndarray:
-        return self._certain([self._scripts[row][step] - self._first_action for row in rows])
+    def act(
+        self, rows: np.ndarray, step: int, rng: np.random.Generator, greedy: bool
+    ) -> np.ndarray:
+        return self._actions.from_own([self._scripts[row][step] for row in rows])
 
 
 def replay_failures(path: Path, most: int) -> list[tuple[dict[str, Any], list[np.ndarray]]]:
     """Those with the lowest returns: each one's row of the record, and its frames."""
     record = read(path)
     task, rows, seed = protocol.restore(record["task"]), record[_PLAYED], record["seed"]
+    task.needed_image_shape("A film")
     worst = sorted((row for row in rows if row["failed"]), key=lambda row: row["return"])[:most]
     camera = episodes.Camera([row["episode"] for row in worst])
     try:

@@ -59,11 +59,13 @@ def score_table(suites: Mapping[str, Scores], greedy: Mapping[str, Scores] | Non
                 notes += caveats(scores)
     first = next(iter(suites.values()))
     hidden = (*_NOT_MEANS, "episodes") if "pair" in first else _NOT_MEANS
-    means = first["per_context"][0] if first["per_context"] else first
     columns = [
-        key
-        for key in means
-        if key not in hidden and isinstance(first.get(key, ""), int | float | None)
+        *dict.fromkeys(
+            key
+            for scores in suites.values()
+            for key in (scores["per_context"] or [scores])[0]
+            if key not in hidden and isinstance(scores.get(key, ""), int | float | None)
+        )
     ] + ["pair GOD", "GOD-PCP at 0.9"] * any(
         scores.get("pair") is not None for scores in suites.values()
     )

@@ -5,23 +5,37 @@ import tf_keras as keras
 
 from carla_tf import tensors
 from carla_tf.envs.batched import BatchedEnv
+from carla_tf.envs.feedback import FEEDBACK
 from carla_tf.errors import UserError, unknown
-from carla_tf.networks import extra_losses, traces
-from carla_tf.networks.base import Encoder, Inputs, dense
+from carla_tf.networks import extra_losses, heads, traces
+from carla_tf.networks.base import Encoder, Inputs
+from carla_tf.networks.normaliser import Normaliser
 from carla_tf.tensors import Metrics, Nest
 
-_READABLE = ("image", "code", "context", "first", "progress")
+_PARTS = ("image", "vector")
+_READABLE = ("observation", *_PARTS, "code", "context", "first", "progress", *FEEDBACK)
 
 
-class _Head(keras.layers.Layer):
-    def __init__(self, outputs: int, gain: float) -> None:
-        super().__init__()
-        self.stack = [dense(64), dense(64), dense(outputs, None, gain)]
-
-    def call(self, features: tf.Tensor) -> tf.Tensor:
-        for layer in self.stack:
-            features = layer(features)
-        return features
+def _names_read(encoder: Encoder, env: BatchedEnv) -> set[str]:
+    """With "observation" spelt out. No part of one is ever dropped unasked."""
+    for name in encoder.reads:
+        if name not in _READABLE:
+            raise unknown("encoder input", name, _READABLE)
+    parts = [name for name in _PARTS if name in env.observation_spec]
+    reads = {*encoder.reads, *parts * ("observation" in encoder.reads)}
+    seen = reads | ({"image"} if "code" in reads else set())
+    for name in _PARTS:
+        if name in seen and name not in parts:
+            raise UserError(
+                f"This agent reads the observation's {name}, and this task's has none. The agents "
+                "nc, gt and inferring take any observation."
+            )
+        if name in parts and name not in seen and seen.intersection(_PARTS):
+            raise UserError(
+                f"This agent wouldn't see the observation's {name}. Hide that with "
+                "GymTask.observation_keys, or pick nc, gt or inferring."
+            )
+    return reads
 
 
 class ActorCritic(tf.Module):
@@ -35,7 +49,7 @@ class ActorCritic(tf.Module):
 
     Args:
       encoder: the agent.
-      env: gives the image shape, the actions, the number of contexts and the size of rewards.
+      env: gives the observations, the actions, the contexts and the size of rewards.
       code_encoder: from images in [0, 1] to the "code", for an encoder that reads it.
       fine_tune: whether the RL loss trains `code_encoder`.
 
@@ -53,31 +67,29 @@ class ActorCritic(tf.Module):
         fine_tune: bool = False,
     ) -> None:
         super().__init__()
-        for name in encoder.reads:
-            if name not in _READABLE:
-                raise unknown("encoder input", name, _READABLE)
-        if "context" in encoder.reads and env.num_contexts is None:
+        encoder.suit(env.actions.count)
+        self._reads = frozenset(_names_read(encoder, env))
+        self.reads_context, self.state_size = "context" in self._reads, encoder.state_size
+        self.context_labels = env.tell_contexts() if self.reads_context else None
+        if self.reads_context and not self.context_labels:
             raise UserError(
-                "This agent is told the true context, and this task doesn't list its contexts, as "
-                "the built-in gridworld does. Pick another agent, or drop --env."
+                "This agent is told the true context, and this task doesn't name its own. An "
+                'environment does so with "context" or "context_id" in the info of `reset`.'
             )
-        self.encoder, self.code_encoder = encoder, code_encoder
-        self.policy_head, self.value_head = _Head(env.num_actions, 0.01), _Head(1, 1.0)
-        self._fine_tune, self.num_contexts = fine_tune, env.num_contexts
-        self.image_shape, self.state_size = env.image_shape, encoder.state_size
-        self.first_action, self.reads_context = env.first_action, "context" in encoder.reads
+        self.encoder, self.code_encoder, self._fine_tune = encoder, code_encoder, fine_tune
+        self.policy_head, self.value_head = heads.policy_head(env.actions), heads.Head(1, 1.0)
+        self.normaliser = Normaliser(env.vector_size) if env.vector_size else None
+        self.actions, self._spec = env.actions, tuple(env.observation_spec.values())
         self.progress = tf.Variable(0.0, trainable=False)
         self.reward_scale = tf.Variable(float(env.largest_reward or 0), trainable=False)
         self._rewards_are_known = env.largest_reward is not None
         self._has_losses = False
         # Tracing creates the weights without running anything.
-        tensors.graph(self._examine).get_concrete_function(
-            {
-                "image": tf.TensorSpec([1, *env.image_shape], tf.uint8),
-                "context": tf.TensorSpec([1], tf.int32),
-                "first": tf.TensorSpec([1], tf.bool),
-            }
-        )
+        tensors.graph(self._examine).get_concrete_function(self.senses_spec(1))
+
+    def senses_spec(self, batch_size: int | None) -> dict[str, tf.TensorSpec]:
+        specs = (*self._spec, tf.TensorSpec((), tf.bool, "first"))
+        return {x.name: tf.TensorSpec([batch_size, *x.shape], x.dtype, x.name) for x in specs}
 
     def _examine(self, senses: Inputs) -> None:
         """Notes what a traced step shows: what it keeps, what it needs, and its memory."""
@@ -93,9 +105,8 @@ class ActorCritic(tf.Module):
         self.acts_on_first = traces.depends(outputs, senses["first"])
         self._has_losses = bool(losses)
         self.needs_whole_batches = traces.depends(losses, inputs) or self.encoder.batch_statistics
-        self.stored_bytes = traces.size(
-            {x.ref(): x for x in (senses["image"], *inputs.values())}.values()
-        )
+        kept = (*senses.values(), *inputs.values())
+        self.stored_bytes = traces.size({x.ref(): x for x in kept}.values())
         self.acting_bytes, self.learning_bytes = (
             traces.peak_bytes(senses),
             traces.total_bytes(inputs),
@@ -141,11 +152,16 @@ class ActorCritic(tf.Module):
 
     def precompute(self, senses: Inputs) -> Inputs:
         """`senses` is an observation, with "first" if the encoder reads it."""
-        frame = {"image": senses["image"]}
-        inputs = dict(self.encoder.precompute(frame)) if "image" in self.encoder.reads else {}
-        inputs.update(
-            {name: senses[name] for name in ("context", "first") if name in self.encoder.reads}
-        )
+        frame, reads = {"image": senses.get("image")}, self._reads
+        inputs = dict(self.encoder.precompute(frame)) if "image" in reads else {}
+        inputs.update({name: senses[name] for name in ("context", "first") if name in reads})
+        if self.normaliser and "vector" in reads:
+            inputs["vector"] = self.normaliser(senses["vector"])
+        if not reads.isdisjoint(FEEDBACK):
+            goes_on = 1 - tf.cast(senses["first"], tf.float32)[:, None]
+            inputs["last_action"] = goes_on * self.policy_head.embedded(senses["last_action"])
+            reward = senses["last_reward"][:, None] / self.reward_unit
+            inputs["last_reward"] = goes_on * tf.minimum(tf.maximum(reward, -1.0), 1.0)
         if self._fine_tune:
             inputs.update(frame)
         elif self.code_encoder is not None:
@@ -161,9 +177,9 @@ class ActorCritic(tf.Module):
         inputs = dict(inputs)
         if "image" in inputs:
             inputs["image"] = tensors.to_unit(inputs["image"])
-        if self.reads_context:
-            inputs["context"] = tf.one_hot(inputs["context"], self.num_contexts)
-        if "progress" in self.encoder.reads:
+        if self.context_labels:
+            inputs["context"] = tf.one_hot(inputs["context"], len(self.context_labels))
+        if "progress" in self._reads:
             inputs["progress"] = self.progress.read_value()
         if self.code_encoder is not None and self._fine_tune:
             inputs["code"] = self.code_encoder(inputs["image"])
@@ -215,7 +231,12 @@ class ActorCritic(tf.Module):
         means = tf.nest.map_structure(lambda *each: tf.reduce_mean(each), *losses)
         return tensors.merge_leading_axes(tf.stack(outputs, axis=1)), means
 
-    def update_statistics(self, inputs: Inputs) -> None:
-        """Moves any batch norm's statistics towards those of `inputs`, [batch, time, ...]."""
+    def update_statistics(self, inputs: Inputs, observation: Inputs) -> None:
+        """Moves any batch norm's statistics towards those of `inputs`, and adds `observation` to
+        the normaliser's. Both are [batch, time, ...]."""
+        if not self.encoder.trainable:
+            return
         if self.encoder.non_trainable_weights and not self.encoder.batch_statistics:
             self._features(tensors.merge_leading_axes(inputs), training=True)
+        if self.normaliser:
+            self.normaliser.update(tensors.merge_leading_axes(observation["vector"]))

@@ -1,6 +1,7 @@
 """What an agent's encoder is, and the parts that most encoders share."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -40,10 +41,14 @@ class Encoder(keras.layers.Layer):
     `call` gets a dict with the entries named in `reads`, and returns [batch, features]:
 
     - "image": the frame, float32 [batch, height, width, channels] in [0, 1];
+    - "vector": whatever else is observed, standardised, [batch, n];
+    - "observation" stands for whichever of those two the task has;
     - "code": the VAE's posterior mean, [batch, latents]. Reading it gives the agent a VAE;
     - "context": the true context, one-hot [batch, contexts]. Only an oracle reads it;
     - "first": whether each frame begins its episode, bool [batch]. If the features depend on
       it, and not just a loss, the export takes it as an input;
+    - "last_action", one-hot or from -1 to 1, [batch, n], and "last_reward", from -1 to 1,
+      [batch, 1]. Both are 0 at the start of an episode;
     - "progress": the share of training that is done, a float32 scalar. It is 1 in the export.
 
     Regularisers, and whatever this layer or one inside it gives to `add_loss`, are added to the
@@ -58,6 +63,9 @@ class Encoder(keras.layers.Layer):
     def add_loss(self, losses: Any, name: str | None = None, **kwargs: Any) -> None:
         """As in Keras. `name` is what a tensor is logged as, in place of the layer's name."""
         super().add_loss(losses if name is None else extra_losses.label(losses, name), **kwargs)
+
+    def suit(self, actions: int) -> None:
+        """Called before anything else, with the width of "last_action"."""
 
     def precompute(self, inputs: Inputs) -> Inputs:
         """Work with no weights, done once a frame rather than once a gradient step.
@@ -76,15 +84,25 @@ class Encoder(keras.layers.Layer):
         return features, state
 
 
-class ImageEncoder(Encoder):
-    """Makes an encoder of any layer that takes a batch of images."""
+def with_vector(see: Callable[[tf.Tensor], tf.Tensor], inputs: Inputs) -> tf.Tensor:
+    """What `see` makes of the image, if there is one, beside the vector, if there is one."""
+    parts = [see(inputs["image"])] if "image" in inputs else []
+    return tf.concat(parts + ([inputs["vector"]] if "vector" in inputs else []), -1)
+
+
+class LayerEncoder(Encoder):
+    """Makes an encoder of any layer that takes a batch of images or, with none, of vectors."""
+
+    reads = ("observation",)
 
     def __init__(self, layer: keras.layers.Layer) -> None:
         super().__init__()
         self.layer = layer
 
     def call(self, inputs: Inputs) -> tf.Tensor:
-        return flatten(self.layer(inputs["image"]))
+        if "image" not in inputs:
+            return flatten(self.layer(inputs["vector"]))
+        return with_vector(lambda image: flatten(self.layer(image)), inputs)
 
 
 @serializable

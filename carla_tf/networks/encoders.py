@@ -12,7 +12,7 @@ from carla_tf.bounds import Count, Whole, check_arguments
 from carla_tf.errors import check_count
 from carla_tf.networks import patch_grid
 from carla_tf.networks.attention import ContextualAttention, SelfAttention
-from carla_tf.networks.base import Encoder, Inputs, StateEncoder, conv, dense, flatten
+from carla_tf.networks.base import Encoder, Inputs, StateEncoder, conv, dense, flatten, with_vector
 from carla_tf.networks.film import FiLM
 from carla_tf.networks.patch_grid import Kinds
 from carla_tf.networks.relational import RelationalAttention
@@ -27,17 +27,21 @@ def _as_maps(attention: tf.Tensor, features: tf.Tensor) -> Inputs:
 
 @gin.register
 class NonContextual(Encoder):
+    """A vector goes straight to the heads, which then share no weights."""
+
+    reads = ("observation",)
+
     def __init__(self) -> None:
         super().__init__()
         self.state_encoder, self.hidden = StateEncoder(), dense(_FEATURES)
 
     def call(self, inputs: Inputs) -> tf.Tensor:
-        return self.hidden(flatten(self.state_encoder(inputs["image"])))
+        return with_vector(lambda image: self.hidden(flatten(self.state_encoder(image))), inputs)
 
 
 @gin.register
 class GroundTruth(Encoder):
-    reads = ("image", "context")
+    reads = ("observation", "context")
 
     def __init__(self) -> None:
         super().__init__()

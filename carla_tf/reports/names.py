@@ -10,14 +10,15 @@ from carla_tf.envs import protocol
 from carla_tf.errors import UserError
 
 Description = Mapping[str, Any]
+_UNTOLD = ("kind", "test_kwargs", "test_envs")
 
 
 def _changes(name: str, task: Description, base: Description) -> list[str]:
     """Leaves out the setting that the task is named after."""
     return [
-        f"{key}={value}"
+        f"{key}={brief(value)}"
         for key, value in task.items()
-        if key != "kind"
+        if key not in _UNTOLD
         and name != (value.get("name") if isinstance(value, dict) else value)
         and value != base.get(key, value and None)
     ]

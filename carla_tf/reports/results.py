@@ -10,7 +10,11 @@ from carla_tf.errors import UserError
 from carla_tf.runs import kept_scores
 from carla_tf.runs.run_folder import RunFolder
 
-_NO_BEARING_ON_RESULTS = ("Experiment.seed", "Experiment.evaluate_every")
+_NO_BEARING_ON_RESULTS = (
+    "Experiment.seed",
+    "Experiment.evaluate_every",
+    "Experiment.env_processes",
+)
 LEARNING = ("steps", "episodes", "return")
 
 

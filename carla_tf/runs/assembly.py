@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,19 @@ from typing import Any
 import gin
 import tf_keras as keras
 
-from carla_tf import devices, randomness, user_code
+from carla_tf import devices, randomness, runtime, user_code
 from carla_tf.agents.iteration import Iteration
 from carla_tf.config import bindings, canonical, defaults, gin_state
 from carla_tf.config.settings import Settings
 from carla_tf.envs.batched import BatchedEnv
+from carla_tf.envs.feedback import FEEDBACK, WithFeedback
 from carla_tf.envs.interventions import IntervenedEnv
 from carla_tf.envs.protocol import Task
 from carla_tf.envs.tf_environment import specs
 from carla_tf.errors import UserError
 from carla_tf.networks.actor_critic import ActorCritic
-from carla_tf.networks.base import Encoder, ImageEncoder
+from carla_tf.networks.base import Encoder, LayerEncoder
+from carla_tf.runs import warm_start
 from carla_tf.runs.experiment import Experiment
 from carla_tf.runs.run_folder import RunFolder
 from carla_tf.vae.models import Vae
@@ -32,7 +35,7 @@ _READ_BY_A_VAE = ("Experiment.task", "Experiment.vae", "Experiment.intervention"
 
 @dataclasses.dataclass(frozen=True)
 class Assembly:
-    """An experiment ready to train, but for a pretrained VAE's weights."""
+    """An experiment ready to train, but for weights from a pretrained VAE or a parent."""
 
     experiment: Experiment
     name: str
@@ -48,8 +51,14 @@ class Assembly:
     def steps(self) -> int:
         return self.experiment.iterations * self.iteration.steps
 
-    def load_vae(self, show_progress: bool) -> None:
-        if self.vae and self.pretrained:
+    @functools.cached_property
+    def parent(self) -> dict[str, Any] | None:
+        """The record of a warm start. Asking for it is what loads the weights."""
+        model, part = self.experiment.init_from, self.experiment.init_part
+        return warm_start.load(self.iteration.agent.network, model, part) if model else None
+
+    def load_first_weights(self, show_progress: bool) -> None:
+        if not self.parent and self.vae and self.pretrained:
             self.pretrained.load_or_train(self.vae, show_progress)
 
     def record(self) -> dict[str, Any]:
@@ -62,7 +71,8 @@ class Assembly:
             }
             for test in tests
         }
-        return {"agent": self.name, "task": task, "test_tasks": changes}
+        layout = {"vector_parts": own.vector_parts} if own.vector_size else {}
+        return {"agent": self.name, "task": task, "test_tasks": changes, **layout}
 
 
 def _settle_task(job: gin_state.Job, configuration: bindings.Configuration) -> Task:
@@ -77,7 +87,7 @@ def _settle_task(job: gin_state.Job, configuration: bindings.Configuration) -> T
     if (suites := job.value_of("Experiment.test_suites")) is not None:
         if not isinstance(suites, list | tuple):
             raise UserError("Experiment.test_suites must be a list of suites' names or files.")
-        written = [task.with_contexts(suite).written_out()["contexts"] for suite in suites]
+        written = [task.with_contexts(x).written_out().get("contexts", x) for x in suites]
         job.bind("Experiment.test_suites", defaults.default(written))
     return task
 
@@ -89,24 +99,32 @@ def _iteration(
         layer = experiment.encoder()
     if not isinstance(layer, keras.layers.Layer):
         raise UserError(f"Experiment.encoder must make a tf_keras layer, not {type(layer)}.")
-    encoder = layer if isinstance(layer, Encoder) else ImageEncoder(layer)
+    encoder = layer if isinstance(layer, Encoder) else LayerEncoder(layer)
     vae = online = pretrained = None
     fine_tune = False
     if "code" in encoder.reads:
         recipe = experiment.vae()
-        vae, fine_tune = recipe.build(env.image_shape), recipe.fine_tune
+        vae, fine_tune = recipe.build(experiment.task.needed_image_shape("A VAE")), recipe.fine_tune
         if isinstance(recipe.schedule, Online):
             online = OnlineVae(vae, recipe, recipe.schedule)
         else:
             pretrained = PretrainedVae(recipe, experiment.task, experiment.intervention)
     elif experiment.probe_frames:
         raise UserError("Experiment.probe_frames has no effect on an agent with no VAE.")
+    if experiment.init_from and (online or experiment.probe_frames):
+        raise UserError("--init_from can't serve an online VAE or a probe: a model has no decoder.")
+    if experiment.freeze_encoder and fine_tune:
+        raise UserError("Experiment.freeze_encoder and VaeRecipe.fine_tune conflict. Keep one.")
+    if not set(FEEDBACK).isdisjoint(encoder.reads):
+        env = WithFeedback(env)
     with randomness.seeded_weights(2 * experiment.seed + 1):
         network = ActorCritic(encoder, env, vae and vae.encoder, fine_tune)
+    if experiment.freeze_encoder:
+        encoder.trainable = False
     agent = experiment.algorithm(*specs(env), network)
-    jit_compile = (
-        devices.compiles_networks() if experiment.jit_compile is None else experiment.jit_compile
-    )
+    jit_compile = experiment.jit_compile
+    if jit_compile is None:
+        jit_compile = devices.compiles_networks(bool(env.image_shape))
     rollout = experiment.num_envs, experiment.rollout_length
     iteration = Iteration(env, agent, *rollout, experiment.seed, jit_compile, online)
     return iteration, str(experiment.name or type(layer).__name__), vae, pretrained
@@ -127,9 +145,12 @@ def assembled(settings: Settings, folder: RunFolder | None = None) -> Iterator[A
         task = _settle_task(job, configuration)
         named = configuration.find("Experiment.encoder") is not None
         default_agent = None if named else defaults.add_agent(job, task, resumed)
+        defaults.add_for_vectors(job, task)
         defaults.drop_unsound_shaping(job, configuration, task, resumed)
         experiment = gin.get_configurable(Experiment)()
         env = experiment.task.batched_env()
+        if experiment.env_processes != 1:
+            env.use_processes(experiment.env_processes or runtime.cores())
         if experiment.intervention:
             env = IntervenedEnv(env, experiment.intervention)
         with contextlib.closing(env):
@@ -168,4 +189,6 @@ def train_vae(settings: Settings, show_progress: bool) -> Path:
         experiment = gin.get_configurable(Experiment)(encoder=Encoder)  # None is built.
         vae = PretrainedVae(experiment.vae(), experiment.task, experiment.intervention)
         job.finish(stated)
-        return vae.load_or_train(vae.recipe.build(vae.task.image_shape), show_progress)
+        return vae.load_or_train(
+            vae.recipe.build(vae.task.needed_image_shape("A VAE")), show_progress
+        )

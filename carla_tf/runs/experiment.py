@@ -13,12 +13,12 @@ import carla_tf.agents.ppo
 import carla_tf.agents.reinforce
 import carla_tf.envs.outside.gym_task
 import carla_tf.envs.task
-import carla_tf.networks.encoders  # noqa: F401 (these five register their gin names)
+import carla_tf.networks.inferring  # noqa: F401 (these five, and their imports, register gin names)
 from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.bounds import Count, Seed, Whole, check_arguments
 from carla_tf.envs.interventions import ColourIntervention
 from carla_tf.envs.protocol import Task
-from carla_tf.errors import UserError
+from carla_tf.errors import UserError, unknown
 from carla_tf.evaluation.episodes import check_episodes
 from carla_tf.evaluation.representation import measure
 from carla_tf.vae.recipe import VaeRecipe
@@ -44,6 +44,10 @@ class Experiment:
     evaluate_every: Whole = 0
     probe_frames: Whole = 0
     jit_compile: bool | None = None
+    env_processes: Count | None = 1
+    init_from: str | None = None
+    init_part: str = "all"
+    freeze_encoder: bool = False
 
     def __post_init__(self) -> None:
         check_arguments(Experiment, vars(self))
@@ -53,6 +57,12 @@ class Experiment:
                 raise UserError(f"Experiment.{name} must name a configurable, as @Name with no ().")
         if not isinstance(self.intervention, ColourIntervention | None):
             raise UserError("Experiment.intervention must be @ColourIntervention() or None.")
+        if self.init_part not in ("all", "encoder"):
+            raise unknown("Experiment.init_part", self.init_part, ("all", "encoder"))
+        if not isinstance(self.init_from, str | None):
+            raise UserError("Experiment.init_from must be a model's name or folder, in quotes.")
+        if not self.init_from and (self.init_part != "all" or self.freeze_encoder):
+            raise UserError("Experiment.init_part and freeze_encoder need --init_from.")
         if self.probe_frames:
             measure.check_frames("Experiment.probe_frames", self.probe_frames, self.task)
         for task in self.scored_tasks.values():

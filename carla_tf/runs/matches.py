@@ -103,6 +103,8 @@ def arrange(
     record = formats.read_record(path / serving.RECORD) if path else model.record
     tests = format_1.test_tasks(record)
     own = isinstance(contexts, str) and contexts in tests and env is None
+    if "env_id" in record["task"] and not own and (tests or "GymTask.test_" in str(gin_params)):
+        env = env or record["task"]["env_id"]  # So that `contexts` names a variant.
     settings = Settings(contexts=None if own else contexts, env=env, gin_params=gin_params)
     runtime.start()
     from carla_tf.serving.policy import Policy

@@ -6,7 +6,7 @@ import textwrap
 from typing import Any
 
 import carla_tf
-from carla_tf import files, formats, user_code
+from carla_tf import devices, files, formats, user_code
 from carla_tf.config import canonical
 from carla_tf.errors import UserError
 from carla_tf.runs.assembly import Assembly
@@ -45,6 +45,8 @@ class RunWriter:
             "agent": assembly.name,
             "default_agent": assembly.default_agent,
             "seed": assembly.experiment.seed,
+            "device": devices.name(),
+            "parent": assembly.parent,
             "steps": self._steps,
             "extensions": [],
             "finished": False,
@@ -56,7 +58,11 @@ class RunWriter:
 
     def _check_settings(self, stored: canonical.Canonical) -> None:
         # Where the code is recorded, its own check covers the imports.
-        free = ["Experiment.steps", *[canonical.IMPORTS] * (self._record["code"] is not None)]
+        free = [
+            "Experiment.steps",
+            "Experiment.env_processes",
+            *[canonical.IMPORTS] * (self._record["code"] is not None),
+        ]
         old, new = (
             {k: v for k, v in side.items() if k not in free}
             for side in (stored, self._assembly.settings)

@@ -35,7 +35,10 @@ def train(
     """Returns what the run's evaluation.json holds."""
     with assembled(settings, RunFolder(root)) as assembly:
         if not RunFolder(root).exists:
-            assembly.experiment.task.rehearse()
+            for task in assembly.experiment.scored_tasks.values():
+                task.rehearse()
+            if assembly.parent:
+                _LOG.info("Starting from the weights of %s.", assembly.parent["model"])
         with claims.locked(root, RECORD):
             folder = RunFolder(root)  # Read afresh, now that nothing else can change it.
             writer = RunWriter(folder, assembly, accept_code_changes)
@@ -59,7 +62,7 @@ def _complete(
     if done is None:
         if writer.was_finished:
             raise UserError(f"{folder.root} has lost its checkpoints, so it can't be continued.")
-        assembly.load_vae(show_progress)
+        assembly.load_first_weights(show_progress)
         checkpoints.save(done := 0)
     writer.begin(done * iteration.steps)
     if done:
@@ -140,6 +143,6 @@ def _probe_vae(assembly: Assembly) -> dict[str, Any]:
     vae = assembly.vae
     if assembly.pretrained:
         # A copy: the agent's own may be fine-tuned, and a resumed run has only its encoder.
-        vae = assembly.pretrained.recipe.build(experiment.task.image_shape)
+        vae = assembly.pretrained.recipe.build(vae.image_shape)
         assembly.pretrained.load_or_train(vae, show_progress=False)
     return {"vae": measure(vae, experiment.task, experiment.probe_frames, experiment.seed)}

@@ -8,39 +8,41 @@ from typing import Any
 
 import tensorflow as tf
 
-from carla_tf import files, formats, tensors
+from carla_tf import files, formats, tensors, variables
 from carla_tf.networks.actor_critic import ActorCritic
 from carla_tf.serving import PARTS, RECORD
-from carla_tf.serving.policy import Policy, sampled_action
+from carla_tf.serving.policy import Policy
 
 
 def policy_of(network: ActorCritic, record: Mapping[str, Any]) -> Policy:
     """The network as it will be served. `record` says what it was trained on."""
-    specs = {"image": tf.TensorSpec([None, *network.image_shape], tf.uint8, "image")}
-    if network.reads_context:
-        specs["context"] = tf.TensorSpec([None], tf.int32, "context")
+    senses = network.senses_spec(None)
+    unread = {"context": not network.reads_context, "first": not network.acts_on_first}
+    specs = {name: spec for name, spec in senses.items() if not unread.get(name)}
+    if "last_action" in specs:
+        shape, dtype = [None, *network.actions.shape], specs["last_action"].dtype
+        specs["last_action"] = tf.TensorSpec(shape, dtype, "last_action")
     if network.state_size:
         specs["state"] = tf.TensorSpec([None, network.state_size], tf.float32, "state")
-    if network.acts_on_first:
-        specs["first"] = tf.TensorSpec([None], tf.bool, "first")
 
     def serve(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-        senses = {"first": tf.fill(tf.shape(inputs["image"])[:1], False), **inputs}
-        logits, value, state = network.step(network.precompute(senses), inputs.get("state"))
-        outputs = {
-            "action": tf.argmax(logits, axis=-1, output_type=tf.int32) + network.first_action,
-            "sampled_action": sampled_action(logits) + network.first_action,
-            "logits": logits,
-            "value": value * network.reward_unit,
-        }
+        given = {"first": tf.fill(tf.shape(next(iter(inputs.values())))[:1], False), **inputs}
+        if "last_action" in given:
+            given["last_action"] = network.policy_head.from_own(given["last_action"])
+        logits, value, state = network.step(network.precompute(given), inputs.get("state"))
+        outputs = {**network.policy_head.served(logits), "value": value * network.reward_unit}
         return {**outputs, "state": state} if network.state_size else outputs
 
     signature = tensors.graph(serve).get_concrete_function(**specs)
-    about = {"num_contexts": network.num_contexts, "bytes_per_frame": network.acting_bytes}
-    inside = tensors.graph(network.inside).get_concrete_function(specs["image"])
-    return Policy(
-        signature, inside if inside.structured_outputs else None, {**record, **about}, network
-    )
+    about: dict[str, Any] = {"bytes_per_frame": network.acting_bytes}
+    if labels := network.context_labels:
+        about["num_contexts"] = len(labels)
+        about |= {} if isinstance(labels, range) else {"context_labels": list(labels)}
+    inside = None
+    if "image" in specs:
+        inside = tensors.graph(network.inside).get_concrete_function(specs["image"])
+        inside = inside if inside.structured_outputs else None
+    return Policy(signature, inside, {**record, **about}, variables.named(network))
 
 
 def keep_other_files(source: Path, draft: Path) -> None:
@@ -55,9 +57,8 @@ def keep_other_files(source: Path, draft: Path) -> None:
 def write(policy: Policy, folder: Path) -> None:
     # Tracking the variables alone spares the export Keras's tracing of every layer.
     root = tf.Module()
-    signatures = policy.signatures()
-    root.weights = list({x.ref(): x for one in signatures.values() for x in one.variables}.values())
-    tf.saved_model.save(root, str(folder), signatures)
+    root.weights = policy.weights
+    tf.saved_model.save(root, str(folder), policy.signatures())
     formats.write_record(folder / RECORD, policy.record)
 
 

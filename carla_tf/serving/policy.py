@@ -14,7 +14,7 @@ from carla_tf.serving import INSIDE, RECORD, SERVING
 _DAMAGE = (OSError, ValueError, KeyError, IndexError, RuntimeError, DecodeError, tf.errors.OpError)
 
 
-def sampled_action(logits: tf.Tensor) -> tf.Tensor:
+def sampled_choice(logits: tf.Tensor) -> tf.Tensor:
     """The raw op, since LiteRT has it built in, and no global seed then fixes its draws."""
     return tf.raw_ops.Multinomial(logits=logits, num_samples=1, output_dtype=tf.int32)[:, 0]
 
@@ -22,7 +22,7 @@ def sampled_action(logits: tf.Tensor) -> tf.Tensor:
 def _completed(outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """An export in format 1 gave no sampled action."""
     complete = "sampled_action" in outputs
-    return outputs if complete else {**outputs, "sampled_action": sampled_action(outputs["logits"])}
+    return outputs if complete else {**outputs, "sampled_action": sampled_choice(outputs["logits"])}
 
 
 class Policy:
@@ -31,16 +31,20 @@ class Policy:
     Attributes:
       record: what it was trained on: the "agent", the "task", and under "test_tasks" the
         settings that each held-out variant changes.
+      inputs: the names of those that it takes.
+      weights: its variables, by name; in format 1, a list.
     """
 
-    def __init__(self, signature: Any, inside: Any, record: dict[str, Any], owner: Any) -> None:
+    def __init__(self, signature: Any, inside: Any, record: dict[str, Any], weights: Any) -> None:
         self.signature, self._inside, self.record = signature, inside, record
-        self._owner = owner  # A signature holds its variables only weakly.
-        specs = signature.structured_input_signature[1]
-        self.image_shape = tuple(specs["image"].shape[1:])
-        self.num_actions = signature.structured_outputs["logits"].shape[-1]
-        self.reads_context, self.reads_first = "context" in specs, "first" in specs
-        self.state_size = specs["state"].shape[1] if "state" in specs else 0
+        self.weights, self._specs = weights, signature.structured_input_signature[1]
+        sizes = {name: tuple(spec.shape[1:]) for name, spec in self._specs.items()}
+        self.image_shape, self.inputs = sizes.get("image"), frozenset(sizes)
+        self.vector_size, self.state_size = (sizes.get(x, [0])[0] for x in ("vector", "state"))
+        self.reads_context, self.reads_first = "context" in sizes, "first" in sizes
+        outputs = signature.structured_outputs
+        self.num_actions = outputs["logits"].shape[-1] if "logits" in outputs else None
+        self.action_shape = tuple(outputs["action"].shape[1:])
 
     @classmethod
     def load(cls, path: Path) -> "Policy":
@@ -53,13 +57,8 @@ class Policy:
             raise UserError(
                 f"The SavedModel in {path} is half-written or damaged ({cause}). Export it again."
             ) from error
-        image_shape = signature.structured_input_signature[1]["image"].shape[1:]
-        return cls(
-            signature,
-            loaded.signatures.get(INSIDE),
-            format_1.export_record(record, image_shape),
-            loaded,
-        )
+        record = format_1.export_record(record, signature.structured_input_signature[1])
+        return cls(signature, loaded.signatures.get(INSIDE), record, loaded.weights)
 
     def signatures(self) -> dict[str, Any]:
         """For exporting."""
@@ -97,31 +96,46 @@ class Policy:
 
     def __call__(
         self,
-        image: np.ndarray,
+        image: np.ndarray | None = None,
         context: np.ndarray | None = None,
         state: np.ndarray | None = None,
         first: np.ndarray | None = None,
+        **others: np.ndarray,
     ) -> dict[str, np.ndarray]:
-        """Returns `action`, `sampled_action`, `logits`, `value` and, with memory, the next `state`.
+        """Returns `action`, `sampled_action`, `value`, either `logits` or `mean` and `log_std`,
+        and with memory the next `state`. docs/deployment.md has each input's meaning.
 
         Args:
-          image: uint8 [batch, height, width, channels].
+          image: uint8 [batch, height, width, channels]; for a policy with none, the `vector`.
           context: indices into the training contexts, for a policy that is told them.
           state: the previous call's; leave it out at the start of an episode.
           first: whether each frame begins its episode, for a policy that acts on that.
+          others: `vector`, `last_action` and `last_reward`, for a policy that takes them.
         """
-        inputs = {"image": self._checked(image)}
+        seen = "image" if self.image_shape else "vector"
+        given = {seen: image, "context": context, "state": state, "first": first, **others}
+        if given[seen] is None:
+            raise UserError(f"This policy needs `{seen}`.")
+        count = len(self._checked(image) if self.image_shape else given[seen])  # type: ignore[arg-type]
+        if self.state_size and state is None:
+            given["state"] = np.zeros((count, self.state_size), np.float32)
+            if "last_action" in self._specs:  # Episodes begin, so there is no past to give.
+                past = np.zeros((count, *self.action_shape)), np.zeros(count)
+                given = dict(zip(("last_action", "last_reward"), past, strict=True)) | given
+                given["first"] = np.ones(count, bool) if first is None else first
         if self.reads_context:
             slots = self.record["num_contexts"]
             if context is None or np.min(context) < 0 or np.max(context) >= slots:
                 raise UserError(f"This policy needs `context`: indices from 0 to {slots - 1}.")
-            inputs["context"] = np.asarray(context, np.int32)
-        if self.reads_first:
-            if first is None:
-                raise UserError("This policy needs `first`: whether each frame begins its episode.")
-            inputs["first"] = np.asarray(first, bool)
-        if self.state_size:
-            blank = np.zeros((len(image), self.state_size), np.float32)
-            inputs["state"] = blank if state is None else np.asarray(state, np.float32)
-        outputs = self.signature(**{name: tf.constant(value) for name, value in inputs.items()})
+        return self.run({name: self._input(name, given.get(name), count) for name in self._specs})
+
+    def _input(self, name: str, value: np.ndarray | None, count: int) -> np.ndarray:
+        shape = (count, *self._specs[name].shape[1:])
+        if value is None or np.shape(value) != shape:
+            raise UserError(f"This policy needs `{name}`, of shape {shape} for a batch of {count}.")
+        return np.asarray(value, self._specs[name].dtype.as_numpy_dtype)
+
+    def run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """With no checks: `inputs` has each of `self.inputs`, in its own type."""
+        outputs = self.signature(**{name: tf.constant(inputs[name]) for name in self._specs})
         return {name: value.numpy() for name, value in _completed(outputs).items()}

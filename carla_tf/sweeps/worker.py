@@ -84,7 +84,7 @@ def _work() -> int:
     from carla_tf.runs.assembly import assembled
 
     with assembled(Settings(**request["settings"])) as assembly:
-        assembly.load_vae(show_progress=True)
+        assembly.load_first_weights(show_progress=True)
     return 0
 
 

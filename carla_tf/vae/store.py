@@ -29,7 +29,7 @@ _RECORD, _WEIGHTS = "vae.json", "weights.npz"
 
 def check_frames(task: Task, source: str, count: int) -> None:
     task.check_frame_source(source)
-    size = count * math.prod(task.image_shape)
+    size = count * math.prod(task.needed_image_shape("A VAE"))
     check_memory("The VAE's frames", size, "Lower Pretraining.frames.")
 
 
@@ -162,6 +162,7 @@ def load(name: str | os.PathLike[str]) -> tuple[Vae, Task]:
         )
     record = _read(folder)
     task = protocol.restore(record["task"])
-    vae = Vae(task.image_shape, record["recipe"]["architecture"], record["recipe"]["latents"])
+    recipe = record["recipe"]
+    vae = Vae(task.needed_image_shape("A VAE"), recipe["architecture"], recipe["latents"])
     _load_weights(vae, folder)
     return vae, task

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from carla_tf.envs.protocol import Task
+from carla_tf.envs.protocol import FullTruth, Task
 from carla_tf.errors import check_count
 from carla_tf.evaluation.representation import pictures
 from carla_tf.vae import store
@@ -34,5 +34,6 @@ def measure(
     if truth:
         encode = probes.encoder_of(vae)
         results.update(probes.context_probes(encode, truth, seed))
+    if isinstance(truth, FullTruth):
         results.update(probes.disentanglement_scores(encode, truth.scenes(seed), count // 5, seed))
     return results

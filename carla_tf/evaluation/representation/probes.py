@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from carla_tf import tensors
-from carla_tf.envs.protocol import GroundTruth
+from carla_tf.envs.protocol import FullTruth, GroundTruth
 from carla_tf.evaluation.representation import classifiers, disentanglement
 from carla_tf.vae.models import Vae
 
@@ -51,9 +51,12 @@ def context_probes(encode: Encode, truth: GroundTruth, seed: int) -> dict[str, f
         mlp_hits = classifiers.held_out_hits(mlp, codes, labels)
     results: dict[str, float | None] = {}
     for name, hits in (("linear", linear_hits.result()), ("mlp", mlp_hits)):
-        among = hits[truth.identifiable[-len(hits) :]]
         results[f"{name}_probe"] = float(hits.mean())
-        results[f"{name}_probe_identifiable"] = float(among.mean()) if len(among) else None
+        if isinstance(truth, FullTruth):
+            among = hits[truth.identifiable[-len(hits) :]]
+            results[f"{name}_probe_identifiable"] = float(among.mean()) if len(among) else None
+    if not isinstance(truth, FullTruth):
+        return results
     walks = np.stack([encode(frames) for frames in truth.walks(count, _SEQUENCE_LENGTH, seed)], 1)
     hits = classifiers.held_out_hits(lstm, walks, labels[:count])
     return {**results, "lstm_probe": float(hits.mean())}
