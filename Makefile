@@ -8,10 +8,11 @@ PYTEST := $(BIN)/python -m pytest --numprocesses=2 --dist=worksteal
 
 install: $(INSTALLED)
 
-# --no-deps, because requirements.txt overrides two of TF-Agents' pins.
+# --no-deps, because requirements.txt overrides two of TF-Agents' pins, and the tests take
+# carl-bench without its own.
 $(INSTALLED): requirements.txt setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt
+	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt carl-bench==1.1.1
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 

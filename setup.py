@@ -8,6 +8,7 @@ from setuptools import find_packages, setup
 from setuptools.command.build_py import build_py
 
 HERE = Path(__file__).parent
+ATARI = ["ale-py", "opencv-python-headless"]
 
 
 class BuildWithData(build_py):
@@ -61,12 +62,16 @@ setup(
         "tqdm",
     ],
     extras_require={
+        "atari": ATARI,
         "gpu": ["tensorflow[and-cuda]~=2.22.1"],
         "ray": ["ray[client]"],
         "dev": [
+            *ATARI,
             "ai-edge-litert",
             "build",
+            "configspace",  # This and omegaconf are all that carl-bench needs of its pins.
             "mypy",
+            "omegaconf",
             "playwright",
             "pypdf",
             "pytest",

@@ -20,6 +20,11 @@ def to_pixels(levels: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.clip_by_value(levels + 0.5, 0.0, 255.0), tf.uint8)
 
 
+def sampled_choice(logits: tf.Tensor) -> tf.Tensor:
+    """For an export. LiteRT has the raw op built in, and no global seed fixes its draws."""
+    return tf.raw_ops.Multinomial(logits=logits, num_samples=1, output_dtype=tf.int32)[:, 0]
+
+
 def select(rows: tf.Tensor, chosen: Nest, other: Nest) -> Nest:
     """Takes `chosen` in the batch rows where `rows` is true, and `other` elsewhere."""
 

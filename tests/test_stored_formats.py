@@ -9,7 +9,7 @@ import gin
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import REPOSITORY, frames, python, rows
+from helpers import REPOSITORY, TINY, frames, python, rows, stored_state
 
 import carla_tf
 from carla_tf import formats, randomness
@@ -88,7 +88,7 @@ def test_a_run_shows_its_inside_once_it_is_exported_again(stored):
     assert carla_tf.load_policy("run").inside(frames(2))["matches"].shape == (2, 1, 6, 6, 6, 6)
 
 
-def format_1_sampler(logits, greedy_share, seed):
+def format_1_sampler(self, logits, greedy_share, seed):
     """That release drew its actions in another way, which the rest doesn't depend on."""
     count = logits.shape[0]
     gumbel = -tf.math.log(-tf.math.log(randomness.uniform(tf.shape(logits), seed)))
@@ -99,7 +99,7 @@ def format_1_sampler(logits, greedy_share, seed):
 @pytest.mark.parametrize("name", cases(EXPECTED["runs"]))
 def test_a_run_goes_on_as_its_own_release_would_have_taken_it(stored, name, monkeypatch):
     """That takes every weight, moment, episode and queued frame, and the run's own defaults."""
-    monkeypatch.setattr(policy, "_choose", format_1_sampler)
+    monkeypatch.setattr(policy.ActorCriticPolicy, "_sample_or_mode", format_1_sampler)
     train(name, steps=96)
     expected = {k: v for k, v in EXPECTED["runs"][name]["next"].items() if k != "steps_per_second"}
     found = rows(stored / "runs" / name)[-1]
@@ -243,3 +243,13 @@ def test_checkpoints_are_keyed_by_name(tiny_run):
     assert names["network/encoder/convolution/kernel"] == [3, 3, 16, 32]
     assert names["optimizers/adam/variance/encoder/convolution/kernel"] == [3, 3, 16, 32]
     assert names["episodes/env/board"] == [4, 36]
+
+
+def test_a_new_run_starts_from_a_stored_one_but_not_from_its_bare_export(stored):
+    frozen = [*TINY, "Experiment.freeze_encoder=True"]
+    carla_tf.train("child", init_from="run", steps=1, gin_params=frozen)
+    name = "network/encoder/convolution/kernel"
+    old = stored_state(stored / "run")[f"{name}/.ATTRIBUTES/VARIABLE_VALUE"]
+    np.testing.assert_array_equal(stored_state(stored / "child")[name], old)
+    with pytest.raises(carla_tf.UserError, match="Give its run's folder"):
+        carla_tf.train("other", init_from=carla_tf.export("run", "bare"), gin_params=TINY)

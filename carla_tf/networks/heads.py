@@ -6,8 +6,7 @@ import tf_keras as keras
 
 from carla_tf.envs.actions import Actions, Choices, Ranges
 from carla_tf.networks.base import dense
-from carla_tf.serving.policy import sampled_choice
-from carla_tf.tensors import Metrics
+from carla_tf.tensors import Metrics, sampled_choice
 
 _FIRST_LOG_STD = -0.5  # In units of half of an action's range.
 

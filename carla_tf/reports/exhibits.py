@@ -12,6 +12,7 @@ from carla_tf.reports.tables import VAE_MEASURES, Row, Tables, own_outcomes
 from carla_tf.reports.trends import Trend
 
 _MOST_COLUMNS = 8  # What A4 holds beside the names.
+_MOST_CONTEXTS = 32
 _DASH = "\N{EN DASH}"
 _ARROWS = {
     "goodies_left": "\xa0↓",
@@ -100,15 +101,25 @@ def scores(tables: Tables, suite: str) -> Exhibit:
     first, main, rows = tables.section.scores(suite)[0], tables.main[suite], tables.scores[suite]
     outcomes = [("pair_" if first["pair"] else "") + x for x in OUTCOMES] if "pair" in first else []
     served = "greedy_goal_reached" if outcomes else "greedy_return"
-    wanted = dict.fromkeys(
-        [main, "iqm", *outcomes, "god_pcp_0.9", *own_outcomes(first), "return", served]
-    )
+    own = (name for x in tables.section.scores(suite) for name in own_outcomes(x))
+    wanted = dict.fromkeys([main, "iqm", *outcomes, "god_pcp_0.9", *own, "return", served])
     columns = [name for name in wanted if any(row.estimates.get(name) for row in rows)]
     return Exhibit(
         f"Scores on {suite}, trained on {tables.section.title}",
         ["Agent", *map(_heading, columns)],
         [[_name(row), *(_cell(row.estimates.get(name)) for name in columns)] for row in rows],
     )
+
+
+def by_context(tables: Tables, suite: str) -> Exhibit | None:
+    found, labels = tables.by_context(suite), [row.label for row in tables.scores[suite]]
+    rows = [
+        [Cell(f"context {context}"), *(_cell(groups.get(x, {}).get("return")) for x in labels)]
+        for context, groups in found.items()
+    ]
+    some = f" first {_MOST_CONTEXTS}" * (len(rows) > _MOST_CONTEXTS)
+    caption = f"Return in the{some} contexts of {suite}"
+    return Exhibit(caption, ["Context", *labels], rows[:_MOST_CONTEXTS]) if rows else None
 
 
 def beside_published(tables: Tables, suite: str) -> Exhibit | None:

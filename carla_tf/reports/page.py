@@ -67,6 +67,7 @@ def _suite(tables: Tables, suite: str, stem: str, folder: _Folder) -> dict[str, 
         "answer": answer,
         "caveats": dict.fromkeys(note for x in scores for note in caveats(x)),
         "table": folder.table(f"{stem}_scores", exhibits.scores(tables, suite)),
+        "by_context": folder.table(f"{stem}_contexts", exhibits.by_context(tables, suite)),
         "beside": folder.table(f"{stem}_published", exhibits.beside_published(tables, suite)),
         "published": published.pair_scores(section.task, suite),
         "curves": {

@@ -42,6 +42,13 @@ def _scores(tables: Tables) -> Rows:
             yield {**about, **_numbers(row.estimates), **dict(paper)}
 
 
+def _contexts(tables: Tables) -> Rows:
+    for suite in tables.section.suites:
+        for context, groups in tables.by_context(suite).items():
+            for label, estimates in groups.items():
+                yield {"agent": label, "suite": suite, "context": context, **_numbers(estimates)}
+
+
 def _differences(tables: Tables) -> Rows:
     for suite, found in tables.differences.items():
         yield from (_difference(suite, one) for one in found)
@@ -106,6 +113,7 @@ _FILES = {
     "runs.csv": (["suite", "seed", *MEASURES], _runs),
     "curves.csv": (["suite", "seed", "curve", "threshold", "value"], _curves),
     "learning.csv": (["seed", "steps", "return"], _learning),
+    "contexts.csv": ([], _contexts),
     "vaes.csv": ([], _vaes),
     "heat_maps.csv": ([], _heat_maps),
     "generalisation.csv": ([], lambda _: iter(())),

@@ -8,13 +8,13 @@ from statistics import fmean
 import numpy as np
 
 from carla_tf.envs.grid.scores import OUTCOMES, pair_god, pair_gods
-from carla_tf.envs.protocol import Scores
+from carla_tf.envs.protocol import Scores, in_order
 from carla_tf.reports import published, statistics
 from carla_tf.reports.runs import Group, Run, Section
 from carla_tf.reports.statistics import Estimate, over_seeds
 
 MEASURES = (*(f"pair_{name}" for name in OUTCOMES), *OUTCOMES, "god_pcp_0.9", "return", "pair_god")
-_SHARES = {*MEASURES, "greedy_goal_reached"} - {"return"}
+_SHARES = {*MEASURES, "greedy_goal_reached", "is_success"} - {"return"}
 _GREEDY = ("goal_reached", "return")
 _COMPARED = ("pair_god", "pair_goal_reached", "return")
 VAE_MEASURES = {
@@ -148,6 +148,24 @@ class Tables:
         }
         return {label: values for label, values in found.items() if values}
 
+    def by_context(self, suite: str) -> dict[int | str, dict[str, dict[str, Estimate | None]]]:
+        """For a task that labels its contexts: by label, then by group, then by measure."""
+        found: dict[int | str, dict[str, list[Scores]]] = {}
+        for group in self.section.groups:
+            for entry in (x for scores in group.scores(suite) for x in scores["per_context"]):
+                if "context" in entry:
+                    found.setdefault(entry["context"], {}).setdefault(group.label, []).append(entry)
+        return {
+            context: {
+                label: {
+                    name: over_seeds([seed.get(name) for seed in seeds], name in _SHARES)
+                    for name in ("return", *own_outcomes(seeds[0]))
+                }
+                for label, seeds in found[context].items()
+            }
+            for context in in_order(found)
+        }
+
     def _ranked(self, suite: str) -> list[Row]:
         values = self.values(suite, self.main[suite])
         rows = [self._row(group, suite) for group in self.section.groups if group.scores(suite)]
@@ -157,7 +175,7 @@ class Tables:
         seeds = list(self.measures[suite][group.label].values())
         estimates = {
             name: over_seeds([seed.get(name) for seed in seeds], name in _SHARES)
-            for name in seeds[0]
+            for name in dict.fromkeys(itertools.chain(*seeds))
         }
         estimates["iqm"] = statistics.interquartile_mean(
             by_task(group.scores(suite), self.main[suite])

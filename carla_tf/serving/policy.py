@@ -14,15 +14,14 @@ from carla_tf.serving import INSIDE, RECORD, SERVING
 _DAMAGE = (OSError, ValueError, KeyError, IndexError, RuntimeError, DecodeError, tf.errors.OpError)
 
 
-def sampled_choice(logits: tf.Tensor) -> tf.Tensor:
-    """The raw op, since LiteRT has it built in, and no global seed then fixes its draws."""
-    return tf.raw_ops.Multinomial(logits=logits, num_samples=1, output_dtype=tf.int32)[:, 0]
-
-
 def _completed(outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """An export in format 1 gave no sampled action."""
     complete = "sampled_action" in outputs
-    return outputs if complete else {**outputs, "sampled_action": sampled_choice(outputs["logits"])}
+    return (
+        outputs
+        if complete
+        else {**outputs, "sampled_action": tensors.sampled_choice(outputs["logits"])}
+    )
 
 
 class Policy:

@@ -99,3 +99,10 @@ print(tf_keras.models.load_model("model.keras").output_shape)
 print(*carla_tf.train("run", steps=1, gin_params=["Experiment.evaluation_episodes=1"])["suites"])
 """
     assert python(code, cwd=tmp_path) == "(None, 2)\ncausal_train causal_seen causal_unseen\n"
+
+
+def test_film_can_start_as_the_authors_does():
+    film = FiLM(gamma_bias=0.0, small_kernels=True)
+    film([tf.ones([2, 3, 3, 32]), tf.ones([2, 100])])
+    assert not film.gamma.bias.numpy().any()
+    assert 0.09 < np.abs(film.gamma.kernel).max() <= 0.1  # PyTorch's bound, 1 / sqrt(100).

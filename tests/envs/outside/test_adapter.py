@@ -52,9 +52,7 @@ def test_minigrids_tasks_get_pixels():
 @pytest.mark.parametrize(
     ("env_id", "message"),
     [
-        ("CartPole-v1", "observation space Box"),
-        ("Pendulum-v1", "action space Box"),
-        ("FrozenLake-v1", "observation space Discrete"),
+        ("CartPole-v1", "Playing by hand needs images"),
         ("MiniGrid-Emty-5x5-v0", "Did you mean 'MiniGrid-Empty-5x5-v0'"),
         ("no_such_module:Env-v0", "no_such_module"),
     ],

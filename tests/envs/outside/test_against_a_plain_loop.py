@@ -104,8 +104,8 @@ class ByFirstPixel(Player):
     def __init__(self, count):
         self.count = count
 
-    def logits(self, rows, step):
-        return np.eye(self.count)[self._round.observe(rows)["image"][:, 0, 0, 0] % self.count]
+    def act(self, rows, step, rng, greedy):
+        return self._round.observe(rows)["image"][:, 0, 0, 0] % self.count
 
 
 @pytest.mark.parametrize("build", range(30))
@@ -129,7 +129,7 @@ def test_scores_are_a_plain_loops(build):
         }
 
     task = GymTask("Odd-v0", {"build": build})
-    scores = episodes.score(ByFirstPixel(task.num_actions), task, 40, build, greedy=True)
+    scores = episodes.score(ByFirstPixel(task.actions.count), task, 40, build, greedy=True)
     assert scores.items() >= means(played).items()
     assert {entry.pop("context"): entry for entry in scores["per_context"]} == {
         label: means([x for x in played if x[0] == label]) for label in LABELS[:-1]
