@@ -1,11 +1,14 @@
 """The one place that suits the work to the device. None of it changes what is computed."""
 
+import math
+
 import tensorflow as tf
 
 # Environments. With fewer, handing work to a thread costs what it saves.
 _WORTH_HALVING, _WORTH_HALVING_WITH_A_VAE = 32, 8
 _CACHED_FRAMES, _GPU_FRAMES = 128, 8192
 _GPU_STEPS = 128
+_SCORED_FRAMES, _GPU_SCORED_FRAMES = 256, 1024
 # What one forward pass may hold. Two run at a time.
 PIECE_BYTES = 2**28
 
@@ -15,7 +18,16 @@ def on_gpu() -> bool:
 
 
 def name() -> str:
-    return "GPU" if on_gpu() else "CPU"
+    if not on_gpu():
+        return "CPU"
+    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
+    return str(next(details, {}).get("device_name", "GPU"))
+
+
+def make_repeatable() -> None:
+    """A GPU's fastest kernels add in any order, so a resumed run would drift."""
+    if on_gpu():
+        tf.config.experimental.enable_op_determinism()
 
 
 def compiles_networks(has_images: bool = True) -> bool:
@@ -53,6 +65,17 @@ def minibatch_pieces(sequences: int) -> int:
 def full_batch_pieces(sequences: int, length: int) -> int:
     """On a CPU, small pieces keep their activations in the processor's cache."""
     return _fewest_pieces(sequences, (_GPU_FRAMES if on_gpu() else _CACHED_FRAMES) // length)
+
+
+def scoring_block(bytes_per_frame: int) -> int:
+    """The most frames that a policy is given at once."""
+    most = _GPU_SCORED_FRAMES if on_gpu() else _SCORED_FRAMES
+    return min(max(PIECE_BYTES // bytes_per_frame, 1), most)
+
+
+def padded_size(count: int) -> int:
+    """Code is generated for each batch size that is met, slowly on a GPU, so keep to a few."""
+    return max(4 ** math.ceil(math.log(count, 4)), 64) if on_gpu() else -(-count // 32) * 32
 
 
 def steps_per_call(bytes_per_step: int) -> int:

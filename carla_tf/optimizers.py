@@ -40,11 +40,13 @@ def gradients_of(
     weights: Sequence[tf.Variable],
     batch: Nest,
     pieces: int = 1,
+    needed: tf.Tensor | None = None,
 ) -> tuple[Gradients, Nest]:
     """The gradient of a loss that is a sum over examples, and the sums reported beside it.
 
     Cutting the batch into equal `pieces` changes neither. It bounds memory, keeps activations in
-    the processor's cache, and lets cores work on pieces side by side.
+    the processor's cache, and lets cores work on pieces side by side. If only the first
+    `needed` examples count, the pieces after them are left out.
     """
 
     def differentiate(examples: Nest) -> tuple[Gradients, Nest]:
@@ -61,5 +63,7 @@ def gradients_of(
         return [a + b for a, b in zip(total, found, strict=True)], report
 
     rows = tf.reshape(tf.range(tf.nest.flatten(batch)[0].shape[0]), [pieces, -1])
-    total, reports = tensors.scan(add, [tf.zeros(w.shape) for w in weights], rows, parallel=2)
+    stop = None if needed is None else -(-needed // rows.shape[1])
+    zeros = [tf.zeros(weight.shape) for weight in weights]
+    total, reports = tensors.scan(add, zeros, rows, parallel=2, stop=stop)
     return total, tf.nest.map_structure(lambda x: tf.reduce_sum(x, 0), reports)

@@ -1,8 +1,13 @@
 """Starts TensorFlow quietly, with the settings that must precede its import."""
 
 import contextlib
+import ctypes
+import gc
 import importlib
 import os
+import platform
+import shutil
+import subprocess
 import sys
 import tempfile
 import threading
@@ -10,6 +15,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 
 _STARTING = threading.RLock()
+# For glibc's mallopt: the trim threshold, the top pad and the mmap threshold. By default it hands
+# each large tensor's pages back, and the next step has to fault them in again.
+_ALLOCATOR = {-1: 2**29, -2: 2**26, -3: 2**25}
 
 
 @contextlib.contextmanager
@@ -36,6 +44,29 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def gpus() -> list[str]:
+    """Those that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in visible.split(",") if name]
+    if not shutil.which("nvidia-smi"):
+        return []
+    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=False)
+    return [] if listed.returncode else listed.stdout.split()
+
+
+@contextlib.contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Imports make a million objects and no garbage."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def start(*modules: str) -> None:
     """Imports TensorFlow, then `modules`."""
     with _STARTING:  # Another thread mustn't use a module that is half imported.
@@ -50,7 +81,10 @@ def _start(modules: Sequence[str]) -> None:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Sweep workers share a GPU.
     # Training works on two halves of a batch at once, so each gets half of the cores.
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(max(cores() // 2, 1)))
-    with stderr_only_on_failure(), warnings.catch_warnings():
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(option, value)
+    with _no_garbage_collection(), stderr_only_on_failure(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         import tensorflow as tf
 

@@ -84,8 +84,12 @@ def scan(
     xs: Nest,
     reverse: bool = False,
     parallel: int = 1,
+    stop: tf.Tensor | None = None,
 ) -> tuple[Nest, Nest]:
-    """Runs `carry, y = step(carry, x)` along the first axis of `xs`, and stacks the ys."""
+    """Runs `carry, y = step(carry, x)` along the first axis of `xs`, and stacks the ys.
+
+    After `stop` steps it ends early, and the other ys are zero.
+    """
     length = tf.nest.flatten(xs)[0].shape[0]
     traced = graph(step).get_concrete_function(carry, take(xs, 0))
     like = traced.structured_outputs[1]
@@ -97,7 +101,8 @@ def scan(
         leaves = zip(arrays, tf.nest.flatten(y), strict=True)
         return count + 1, carry, [array.write(index, leaf) for array, leaf in leaves]
 
+    end = length if stop is None else stop
     _, carry, arrays = tf.while_loop(
-        lambda count, *_: count < length, body, (0, carry, arrays), parallel_iterations=parallel
+        lambda count, *_: count < end, body, (0, carry, arrays), parallel_iterations=parallel
     )
     return carry, tf.nest.pack_sequence_as(like, [array.stack() for array in arrays])

@@ -90,11 +90,17 @@ class OnPolicyAgent(TFAgent):
         return policy, value, {k: share * v for k, v in losses.items()}
 
     def _descend(
-        self, adam: Adam, rate: Any, objective: Objective, batch: Sequences, pieces: int
+        self,
+        adam: Adam,
+        rate: Any,
+        objective: Objective,
+        batch: Sequences,
+        pieces: int,
+        needed: tf.Tensor | None = None,
     ) -> Metrics:
         """One step of `adam`. A loss on the batch as a whole rules out cutting it into `pieces`."""
         pieces = 1 if self.network.needs_whole_batches else pieces
-        gradients, terms = gradients_of(objective, adam.weights, batch, pieces)
+        gradients, terms = gradients_of(objective, adam.weights, batch, pieces, needed)
         adam.apply(gradients, tf.convert_to_tensor(rate, tf.float32))
         return terms
 

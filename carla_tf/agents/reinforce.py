@@ -6,7 +6,7 @@ from tf_agents.specs import BoundedTensorSpec
 from tf_agents.trajectories import TimeStep
 
 from carla_tf import devices, optimizers, tensors, variables
-from carla_tf.agents import losses
+from carla_tf.agents import losses, repeats
 from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.agents.experience import Sequences
 from carla_tf.bounds import Amount, Count, Positive, Share, check_arguments
@@ -79,8 +79,14 @@ class Reinforce(OnPolicyAgent):
         policy, value = self.optimizers["policy"], self.optimizers["value"]
         terms = self._descend(policy, self._policy_rate, self._policy_objective, batch, pieces)
 
+        needed, constant = None, 0.0
+        alone = not (self.network.state_size or self.network.needs_whole_batches)
+        if alone and pieces > 1 and devices.lets_shapes_vary(batch.action.shape[0]):
+            batch, needed, constant = repeats.merged(batch)
+
         def fit_values(_: tuple[()], __: tf.Tensor) -> tuple[tuple[()], Metrics]:
-            return (), self._descend(value, self._value_rate, self._value_objective, batch, pieces)
+            objective = self._value_objective
+            return (), self._descend(value, self._value_rate, objective, batch, pieces, needed)
 
         _, fitted = tensors.scan(fit_values, (), tf.range(self._value_steps))
-        return self._joined(terms, tf.reduce_mean(fitted["value_loss"]))
+        return self._joined(terms, tf.reduce_mean(fitted["value_loss"]) + constant)

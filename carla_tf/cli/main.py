@@ -1,5 +1,6 @@
 """Picks the command, parses its flags, and turns expected failures into short messages."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -25,6 +26,7 @@ COMMANDS = {
     "benchmark": "time the library beside Stable-Baselines3",
     "list": "show the agents, tasks, suites and shipped models",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # Tracing makes many that last.
 _HELP = ("--help", "-help", "-h", "--helpshort", "--helpfull", "help")
 
 
@@ -94,7 +96,10 @@ def main(*command: str) -> None:
 
     def run(_: Sequence[str]) -> int:
         absl_logging.set_verbosity(absl_logging.WARNING)
-        return execute(arguments)
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        status = execute(arguments)
+        gc.freeze()  # Spares the exit a search of TensorFlow's objects.
+        return status
 
     # Each command parses its own flags, so absl's global ones see none.
     app.run(run, argv=sys.argv[:1])

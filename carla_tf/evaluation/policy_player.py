@@ -12,7 +12,6 @@ from carla_tf.errors import UserError
 from carla_tf.evaluation.players import Player
 from carla_tf.serving.policy import Policy
 
-_BLOCK, _BLOCK_STEP = 256, 32
 _MOST_REMEMBERED = 2**19
 
 
@@ -44,7 +43,7 @@ class PolicyPlayer(Player):
         self._reuse = reuse and policy.inputs <= {"image", "context"}
         self._places: dict[object, int] = {}  # Each observation's row in `_known`.
         self._known = np.empty((0, policy.num_actions or 2 * task.actions.count), np.float32)
-        self._block = min(max(devices.PIECE_BYTES // policy.record["bytes_per_frame"], 1), _BLOCK)
+        self._block = devices.scoring_block(policy.record["bytes_per_frame"])
         if policy.reads_context:
             trained_on = protocol.restore(policy.record["task"])
             self._slots = task.context_slots(trained_on, policy.record.get("context_labels"))
@@ -96,8 +95,7 @@ class PolicyPlayer(Player):
 
     def _inputs(self, rows: np.ndarray, step: int) -> dict[str, np.ndarray]:
         if self._round.size > 1:
-            # oneDNN generates code for each batch size that it meets, so keep to a few.
-            rows = np.resize(rows, min(-(-len(rows) // _BLOCK_STEP) * _BLOCK_STEP, self._block))
+            rows = np.resize(rows, min(devices.padded_size(len(rows)), self._block))
         seen = self._round.observe(rows)
         if self._policy.reads_context:
             seen = {**seen, "context": self._slots(seen["context"]).astype(np.int32)}

@@ -201,7 +201,7 @@ class Relational(_OverPatches):
 
     def inside(self, inputs: Inputs) -> Inputs:
         grid = [side // self.attention.patch_size for side in inputs["image"].shape[1:3]]
-        _, matches = self.attention.compare(255 * inputs["image"])
+        matches = self.attention.compare(self.attention.split(255 * inputs["image"])[0])
         return {"matches": tf.reshape(matches, [-1, 1, *grid, *grid])}
 
 

@@ -15,7 +15,7 @@ _DARKEST_BAND = 40.0  # Likewise, for a sum over channels.
 
 
 def ramp(value: tf.Tensor, low: float, high: float) -> tf.Tensor:
-    """0 below `low`, 1 above `high`, linear between."""
+    """From 0 at `low` to 1 at `high`, and flat beyond them."""
     return tf.minimum(tf.nn.relu((value - low) * (1 / (high - low))), 1.0)
 
 

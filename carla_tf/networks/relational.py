@@ -14,6 +14,7 @@ from carla_tf.networks.base import dense, serializable
 
 _MASK_SIDE = 4
 _MASK = _MASK_SIDE**2
+_QUERIES_AT_ONCE = 64  # So that memory grows with the area, not with its square.
 _SETTINGS = (
     "patch_size",
     "code_size",
@@ -59,35 +60,40 @@ class RelationalAttention(keras.layers.Layer):
         self.leave_self_out, self.outline_gain = leave_self_out, outline_gain
         self.shape_code = dense(code_size, None, gain=1.0)
 
-    def compare(self, levels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """From images on the 0-255 scale: each patch's coarse mask, [batch, patches, 16], and
-        whether it has each other's colour, [batch, patches, patches]."""
+    def split(self, levels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """From images on the 0-255 scale: each patch's colour, [batch, patches, channels], and its
+        coarse mask, [batch, patches, 16]."""
         size = self.patch_size
         cut = patches.remove_grid_lines(tf.cast(patches.cut(levels, size), tf.float32), size)
         colours, masks = patches.split(cut, self.black_level)
-        count = masks.shape[1]
         pooled = tf.reshape(masks, [-1, size * size]) @ patches.pooling_matrix(size, _MASK_SIDE)
-        shapes = tf.reshape(pooled, [-1, count, _MASK])
+        return colours, tf.reshape(pooled, [-1, masks.shape[1], _MASK])
 
+    def compare(self, colours: tf.Tensor, queries: slice = slice(None)) -> tf.Tensor:
+        """Whether each of the `queries` has each patch's colour, [batch, queries, patches]."""
         energy = tf.reduce_sum(tf.square(colours), -1, keepdims=True)
-        products = tf.matmul(colours, colours, transpose_b=True)
-        distance = tf.sqrt(
-            tf.maximum(energy + tf.transpose(energy, [0, 2, 1]) - 2 * products, 1e-6)
-        )
-        weights = 1 - patches.ramp(
-            distance, 0.8 * self.match_distance - 1, 1.2 * self.match_distance + 1e-3
-        )
+        ones = tf.ones_like(energy)
+        # One product gives the squared distances.
+        ours = tf.concat([-2 * colours, energy, ones], -1)[:, queries]
+        squared = tf.matmul(ours, tf.concat([colours, ones, energy], -1), transpose_b=True)
+        near, far = 0.8 * self.match_distance - 1, 1.2 * self.match_distance + 1e-3
+        weights = patches.ramp(tf.sqrt(tf.maximum(squared, 1e-6)), far, near)
         if self.leave_self_out:
-            weights *= 1 - np.eye(count, dtype=np.float32)
-        return shapes, weights
+            places = tf.range(colours.shape[1])
+            weights *= tf.cast(places[queries, None] != places, tf.float32)
+        return weights
 
     def match(self, levels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each patch's own mask, and the mean of those in its colour."""
-        shapes, weights = self.compare(levels)
-        # Unlike a softmax, this gives zero to a patch that matches nothing.
-        return shapes, (weights @ shapes) / tf.maximum(
-            tf.reduce_sum(weights, -1, keepdims=True), 1.0
-        )
+        colours, shapes = self.split(levels)
+        means: list[tf.Tensor] = []
+        for start in range(0, shapes.shape[1], _QUERIES_AT_ONCE):
+            with tf.control_dependencies(means[-1:]):
+                weights = self.compare(colours, slice(start, start + _QUERIES_AT_ONCE))
+            # Unlike a softmax, this gives zero to a patch that matches nothing.
+            total = tf.maximum(tf.reduce_sum(weights, -1, keepdims=True), 1.0)
+            means.append((weights @ shapes) / total)
+        return shapes, tf.concat(means, 1)
 
     def relate(self, levels: tf.Tensor) -> tf.Tensor:
         """All the work that has no weights: both masks, [batch, rows, columns, 32]."""

@@ -33,6 +33,7 @@ def train(
     callback: Callback,
 ) -> dict[str, Any]:
     """Returns what the run's evaluation.json holds."""
+    devices.make_repeatable()
     with assembled(settings, RunFolder(root)) as assembly:
         if not RunFolder(root).exists:
             for task in assembly.experiment.scored_tasks.values():

@@ -1,5 +1,7 @@
 """A trained policy, called with NumPy arrays."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from carla_tf import format_1, formats, tensors
+from carla_tf import devices, format_1, formats, tensors
 from carla_tf.errors import UserError
 from carla_tf.serving import INSIDE, RECORD, SERVING
 
@@ -134,7 +136,18 @@ class Policy:
             raise UserError(f"This policy needs `{name}`, of shape {shape} for a batch of {count}.")
         return np.asarray(value, self._specs[name].dtype.as_numpy_dtype)
 
+    @functools.cached_property
+    def _serve(self) -> Callable[[dict[str, np.ndarray]], dict[str, tf.Tensor]]:
+        signature = self._complete()
+        if devices.on_gpu():
+            return tensors.graph(lambda inputs: signature(**inputs), jit_compile=True)
+        # Matching arguments to a signature takes longer than a small network does.
+        names = sorted(self._specs)
+        return lambda inputs: signature._call_flat(
+            [tf.constant(inputs[name]) for name in names], signature.captured_inputs
+        )
+
     def run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """With no checks: `inputs` has each of `self.inputs`, in its own type."""
-        outputs = self.signature(**{name: tf.constant(inputs[name]) for name in self._specs})
-        return {name: value.numpy() for name, value in _completed(outputs).items()}
+        outputs = self._serve({name: inputs[name] for name in self._specs})
+        return {name: value.numpy() for name, value in outputs.items()}

@@ -1,10 +1,12 @@
 """Runs a sweep's jobs in processes on this machine."""
 
+import collections
 import subprocess
 import time
 from collections.abc import Generator, Sequence
 from pathlib import Path
 
+from carla_tf import runtime
 from carla_tf.sweeps import worker
 from carla_tf.sweeps.plan import Job
 
@@ -17,17 +19,21 @@ def run(
     jobs: Sequence[Job], root: Path, workers: int, accept_code_changes: bool
 ) -> Generator[tuple[Job, str | None], None, None]:
     """Yields each job as it ends, with why it failed if it did. The cache's lock shares VAEs."""
-    waiting = list(jobs)
+    waiting, gpus = list(jobs), runtime.gpus()
     running: dict[subprocess.Popen[bytes], Job] = {}
+    gpu_of: dict[str, str] = {}
     try:
         while waiting or running:
             while waiting and len(running) < workers:
-                job = waiting.pop(0)
-                running[
-                    worker.start(
-                        job.settings, root / job.name, log_path(root, job), accept_code_changes
-                    )
-                ] = job
+                job, environment = waiting.pop(0), {}
+                if gpus:
+                    load = collections.Counter(gpu_of[other.name] for other in running.values())
+                    gpu_of[job.name] = min(gpus, key=load.__getitem__)
+                    environment["CUDA_VISIBLE_DEVICES"] = gpu_of[job.name]
+                folders = root / job.name, log_path(root, job)
+                running[worker.start(job.settings, *folders, accept_code_changes, environment)] = (
+                    job
+                )
             time.sleep(0.05)
             for process in [process for process in running if process.poll() is not None]:
                 job = running.pop(process)

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tf_keras as keras
 from helpers import SEED, collect, iteration_of, values
 
-from carla_tf import randomness, tensors
+from carla_tf import devices, randomness, tensors
 
 ENVS, LENGTH, L2 = 4, 12, 0.3
 TASK = [
@@ -170,7 +170,9 @@ def test_one_ppo_update():
     assert_same_change(start, weights, agent)
 
 
-def test_one_reinforce_update():
+@pytest.mark.parametrize("pieces", [1, 12], ids=["whole", "repeated frames merged"])
+def test_one_reinforce_update(pieces, monkeypatch):
+    monkeypatch.setattr(devices, "full_batch_pieces", lambda *_: pieces)
     settings = {
         "policy_learning_rate": 0.01,
         "value_learning_rate": 0.003,
@@ -187,6 +189,10 @@ def test_one_reinforce_update():
     assert float(metrics["loss/dense"]) == pytest.approx(L2 * (start[0] ** 2).sum(), rel=1e-4)
     gradients = gradients_of(weights, x, action, lambda p: -standardised(advantage), 0.4, 0, target)
     Adam(start).apply(weights, gradients, 0.01)
+    errors = []
     for _ in range(3):
+        errors.append(np.mean((forward(weights, VALUE, x)[0][:, 0] - target) ** 2))
         adam.apply(weights, gradients_of(weights, x, action, np.zeros_like, 0, 1, target), 0.003)
+    assert len(np.unique(x, axis=0)) < len(x) - 4
+    assert float(metrics["value_loss"]) == pytest.approx(np.mean(errors), rel=1e-3)
     assert_same_change(start, weights, agent)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from helpers import frames
+from helpers import SMALL_PPO, frames, iteration_of
 
 import carla_tf
 from carla_tf import UserError
@@ -60,6 +60,22 @@ def test_the_result_shows_which_colours_are_equal_but_not_what_they_are():
     first, *others = random_colours(4).contexts[:20]
     assert max(np.abs(features(other) - features(first)).max() for other in others) < 0.35
     assert np.abs(features(first._replace(agent=first.obstacle)) - features(first)).max() > 1
+
+
+def test_a_large_frame_is_matched_as_a_plain_loop_would_in_memory_that_grows_with_its_area():
+    rng, palette = np.random.default_rng(0), [(200, 0, 0), (0, 200, 0), (0, 0, 200), (0, 0, 0)]
+    paints, masks = rng.integers(4, size=150), rng.choice(["ring", "two bars"], 150)
+    image = row_of(*((SHAPES[m], palette[p]) for m, p in zip(masks, paints, strict=True)))
+    own, matched = (x[0].numpy() for x in RelationalAttention().match(image))
+    for place, paint in enumerate(paints):
+        others = (paints == paint) & (np.arange(150) != place)
+        np.testing.assert_allclose(matched[place], own[others].mean(0), atol=1e-5)
+
+    def memory(size):
+        with iteration_of("relational", *SMALL_PPO, f"GRID_SIZE={size}") as iteration:
+            return iteration.agent.network.acting_bytes
+
+    assert memory(32) < 1.2 * 16 * memory(8)
 
 
 def test_patches_must_tile_the_image():
