@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
@@ -10,7 +11,7 @@ install: $(INSTALLED)
 
 # --no-deps, because requirements.txt overrides two of TF-Agents' pins, and the tests take
 # carl-bench without its own.
-$(INSTALLED): requirements.txt setup.py
+$(INSTALLED): requirements.txt setup.py .python-version
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.txt carl-bench==1.1.1
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
@@ -28,7 +29,7 @@ test-slow: $(INSTALLED)
 test-browser: $(INSTALLED)
 	$(BIN)/python -m pytest -m browser
 
-# Installs the package as users do, into new Python 3.11 environments.
+# Installs the package as users do, into new environments.
 test-wheel: $(INSTALLED)
 	$(BIN)/python -m pytest -m wheel
 
@@ -43,4 +44,4 @@ format: $(INSTALLED)
 
 requirements: $(INSTALLED)
 	$(BIN)/uv pip compile setup.py --extra=dev --override=requirements-overrides.txt --universal \
-		--python-version=3.11 --no-header --no-annotate --quiet --output-file=requirements.txt
+		--upgrade --python-version=$(VERSION) --no-header --no-annotate --quiet --output-file=requirements.txt

@@ -30,7 +30,7 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11,<3.14",
+    python_requires=">=3.14,<3.15",  # TensorFlow has no build for 3.15.
     packages=find_packages(include=["carla_tf", "carla_tf.*"]),
     package_data={"carla_tf": ["py.typed"], "carla_tf.reports": ["templates/*"]},
     cmdclass={"build_py": BuildWithData},

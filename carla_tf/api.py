@@ -56,7 +56,7 @@ def train(
     return training.train(root, settings, progress, accept_code_changes, callback)
 
 
-def load_policy(model: ModelName) -> "Policy":
+def load_policy(model: ModelName) -> Policy:
     """Loads a run's folder, a SavedModel or a shipped model, to call on batches of frames."""
     path = locate(model)
     runtime.start()
@@ -148,7 +148,7 @@ def sweep(
     progress: bool = True,
     accept_code_changes: bool = False,
     callback: Callable[[Row], object] | None = None,
-) -> list["Outcome"]:
+) -> list[Outcome]:
     """Trains agents x seeds x settings below `root_dir`, each run in a process of its own.
 
     Returns each run's name, status, failure and mean_return. As each run ends, `callback` gets the

@@ -101,5 +101,5 @@ def _read(path: Path) -> dict[str, np.ndarray] | None:
     try:
         reader = tf.train.load_checkpoint(str(path / "state"))
         return {name: reader.get_tensor(name) for name in reader.get_variable_to_shape_map()}
-    except (tf.errors.OpError, ValueError, RuntimeError, IndexError):
+    except tf.errors.OpError, ValueError, RuntimeError, IndexError:
         return None

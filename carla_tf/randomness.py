@@ -4,13 +4,13 @@ import contextlib
 import random
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-Shape: TypeAlias = Sequence[Any] | tf.Tensor
+type Shape = Sequence[Any] | tf.Tensor
 _GLOBAL_SEEDS = threading.RLock()
 
 

@@ -80,7 +80,7 @@ def _version(package: str) -> str | None:
 def _parse(path: Path) -> ast.Module:
     try:
         return ast.parse(path.read_bytes())
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         return ast.Module([], [])
 
 

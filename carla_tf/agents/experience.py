@@ -34,7 +34,7 @@ class Sequences(NamedTuple):
     advantage: tf.Tensor
     target: tf.Tensor  # For the value head.
 
-    def normalised(self) -> "Sequences":
+    def normalised(self) -> Sequences:
         """With standardised advantages, and weights that sum to 1."""
         advantage = returns.normalise(self.advantage, self.weight)
         return self._replace(advantage=advantage, weight=returns.shares(self.weight))

@@ -35,7 +35,7 @@ class Reference:
     def name(self) -> str:
         return self.text[1:].removesuffix("()")
 
-    def renamed(self, name: str) -> "Reference":
+    def renamed(self, name: str) -> Reference:
         return Reference(self.text.replace(self.name, name, 1))
 
 

@@ -34,7 +34,7 @@ _DYNAMIC = "__gin__.dynamic_registration"
 
 
 @contextlib.contextmanager
-def applied(configuration: Configuration) -> Iterator["Job"]:
+def applied(configuration: Configuration) -> Iterator[Job]:
     """Inside, gin holds `configuration` alone. Afterwards the caller's own bindings are back."""
     with (
         _ONE_JOB_AT_A_TIME,

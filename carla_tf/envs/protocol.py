@@ -75,7 +75,7 @@ class Task(abc.ABC):
     outcomes: ClassVar[tuple[str, ...]] = ()  # What an episode is scored on, beside its return.
 
     @abc.abstractmethod
-    def batched_env(self) -> "BatchedEnv": ...
+    def batched_env(self) -> BatchedEnv: ...
 
     @property
     def name(self) -> str:
@@ -145,21 +145,21 @@ class Task(abc.ABC):
 
     # Scoring
 
-    def with_contexts(self, contexts: Any) -> "Task":
+    def with_contexts(self, contexts: Any) -> Task:
         raise UserError(
             f"Other contexts have no effect on {self.name}: suites are the built-in gridworld's."
         )
 
-    def test_tasks(self) -> list["Task"]:
+    def test_tasks(self) -> list[Task]:
         """Held-out variants, of the same class and with names of their own."""
         return []
 
-    def overlap(self, trained_on: "Task") -> int:
+    def overlap(self, trained_on: Task) -> int:
         """How many of its contexts `trained_on` also has."""
         return 0
 
     def context_slots(
-        self, trained_on: "Task", labels: Sequence[int | str] | None
+        self, trained_on: Task, labels: Sequence[int | str] | None
     ) -> Callable[[np.ndarray], np.ndarray]:
         """For an agent that is told the context: from an observed one to its index in training.
         `labels` are what `tell_contexts` gave then, if they weren't the indices themselves."""
@@ -241,7 +241,7 @@ class Task(abc.ABC):
             )
 
     def sample_frames(
-        self, source: str, count: int, seed: int, intervention: "ColourIntervention | None" = None
+        self, source: str, count: int, seed: int, intervention: ColourIntervention | None = None
     ) -> np.ndarray:
         """uint8 [count, height, width, channels]; by default from random play."""
         from carla_tf.envs import frames

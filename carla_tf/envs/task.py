@@ -96,7 +96,7 @@ class GridTask(Task):
         return bool(in_contexts or self.offset or self.random_floor)
 
     @functools.cached_property
-    def _as_scored(self) -> "GridTask":
+    def _as_scored(self) -> GridTask:
         """What an evaluation simulates: the suite's own contexts."""
         return dataclasses.replace(self, contexts=dataclasses.replace(self.suite, fresh=None))
 
@@ -146,7 +146,7 @@ class GridTask(Task):
     def name(self) -> str:
         return self.suite.name
 
-    def batched_env(self) -> "TensorGrid":
+    def batched_env(self) -> TensorGrid:
         from carla_tf.envs.grid.tensor_grid import TensorGrid
 
         return TensorGrid(self)
@@ -189,7 +189,7 @@ class GridTask(Task):
     def settings(self) -> dict[str, Any]:
         return {**super().settings(), "contexts": self.suite.to_document()}
 
-    def with_contexts(self, contexts: SuiteSource) -> "GridTask":
+    def with_contexts(self, contexts: SuiteSource) -> GridTask:
         return dataclasses.replace(self, contexts=contexts)
 
     def test_tasks(self) -> list[Task]:
@@ -255,7 +255,7 @@ class GridTask(Task):
         """It has them all."""
 
     def sample_frames(
-        self, source: str, count: int, seed: int, intervention: "ColourIntervention | None" = None
+        self, source: str, count: int, seed: int, intervention: ColourIntervention | None = None
     ) -> np.ndarray:
         from carla_tf.envs.grid import sampling
 

@@ -51,7 +51,7 @@ class TensorRounds:
     def observe(self, state: Nest) -> dict[str, np.ndarray]:
         return _call(self._observe, state, _seed(self._noise))
 
-    def of(self, episodes: int) -> Iterator["TensorRound"]:
+    def of(self, episodes: int) -> Iterator[TensorRound]:
         for done in range(0, episodes, self._at_once):
             state = _arrays(
                 self.env.start(min(self._at_once, episodes - done), _seed(self._layouts))

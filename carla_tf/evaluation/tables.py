@@ -16,7 +16,8 @@ def text_table(rows: Sequence[Sequence[object]]) -> str:
     ]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     return "\n".join(
-        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in cells
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)]).rstrip()
+        for row in cells
     )
 
 

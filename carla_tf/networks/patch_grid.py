@@ -19,7 +19,7 @@ class Kinds(NamedTuple):
     places: tf.Tensor  # The kind at each place, [batch, rows, columns].
     key: tf.Tensor  # A whole number that depends on the frame, [batch].
 
-    def trimmed(self) -> "Kinds":
+    def trimmed(self) -> Kinds:
         """Without the kinds that no frame of the batch has, which changes only the cost."""
         if not devices.lets_shapes_vary(self.counts.shape[0]):
             return self

@@ -33,7 +33,7 @@ class Exhibit:
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]  # The first cell names the row.
 
-    def parts(self) -> Iterator["Exhibit"]:
+    def parts(self) -> Iterator[Exhibit]:
         """Itself, or if it is too wide for a page, some of its columns at a time."""
         for start in range(1, len(self.headings), _MOST_COLUMNS):
             some = slice(start, start + _MOST_COLUMNS)

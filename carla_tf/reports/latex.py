@@ -48,8 +48,8 @@ def table(exhibit: Exhibit) -> str:
     header, *rows = (
         " & ".join(cells) + r" \\"
         for cells in (
-            map(_heading, exhibit.headings, sides),
-            *(map(_cell, row, sides) for row in exhibit.rows),
+            map(_heading, exhibit.headings, sides, strict=True),
+            *(map(_cell, row, sides, strict=True) for row in exhibit.rows),
         )
     )
     return "\n".join(

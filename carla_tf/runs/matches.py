@@ -34,7 +34,7 @@ class Match:
     trained_on: Task | None
 
     @property
-    def policy(self) -> "Policy | None":
+    def policy(self) -> Policy | None:
         return self.model if _is_ours(self.model) else None
 
     @property

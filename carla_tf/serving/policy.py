@@ -48,7 +48,7 @@ class Policy:
         self.action_shape = tuple(outputs["action"].shape[1:])
 
     @classmethod
-    def load(cls, path: Path) -> "Policy":
+    def load(cls, path: Path) -> Policy:
         record = formats.read_record(path / RECORD)
         try:
             loaded = tf.saved_model.load(str(path))

@@ -142,7 +142,7 @@ def _connect(address: str) -> Any:
 
 def run(
     jobs: Sequence[Job], root: Path, address: str, gpus: float, accept_code_changes: bool
-) -> Generator[tuple[Job, str | None], None, None]:
+) -> Generator[tuple[Job, str | None]]:
     """Yields each job as it ends, with why it failed if it did."""
     ray = _connect(address)
     with contextlib.ExitStack() as stack:

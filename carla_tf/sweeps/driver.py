@@ -49,7 +49,7 @@ class Workers:
 
     def run(
         self, jobs: Sequence[Job], root: Path, accept_code_changes: bool
-    ) -> Generator[tuple[Job, str | None], None, None]:
+    ) -> Generator[tuple[Job, str | None]]:
         if not (self.ray_address and jobs):
             return local.run(jobs, root, self.count or runtime.cores(), accept_code_changes)
         runtime.start("tf_agents")

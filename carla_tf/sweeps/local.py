@@ -17,7 +17,7 @@ def log_path(root: Path, job: Job) -> Path:
 
 def run(
     jobs: Sequence[Job], root: Path, workers: int, accept_code_changes: bool
-) -> Generator[tuple[Job, str | None], None, None]:
+) -> Generator[tuple[Job, str | None]]:
     """Yields each job as it ends, with why it failed if it did. The cache's lock shares VAEs."""
     waiting, gpus = list(jobs), runtime.gpus()
     running: dict[subprocess.Popen[bytes], Job] = {}

@@ -62,7 +62,7 @@ class Plan:
     about: str = ""
     names_runs: bool = False  # Whether a variant's label replaces its agent's name in reports.
 
-    def with_seeds(self, seeds: Sequence[int] | None) -> "Plan":
+    def with_seeds(self, seeds: Sequence[int] | None) -> Plan:
         if seeds is not None and not isinstance(seeds, list | tuple | range):
             raise UserError(f"seeds must be a list of whole numbers, not {seeds!r}.")
         return self if seeds is None else dataclasses.replace(self, seeds=seeds)

@@ -153,7 +153,7 @@ class Vae(tf.Module):
         self._activate = _leaky_relu(leak)
         self.broadcast = keras.layers.Dense(self._code_map[-1]) if global_path else None
         self.expand = keras.layers.Dense(math.prod(self._code_map))
-        self.upsamples = list(map(_Upsample, convolutions, inputs))[::-1]
+        self.upsamples = list(map(_Upsample, convolutions, inputs, strict=True))[::-1]
         blank = tf.TensorSpec([1, *image_shape])
         tensors.graph(lambda image: self.decode(self.posterior(image).loc)).get_concrete_function(
             blank

@@ -67,7 +67,7 @@ class Suite:
     name: str
     contexts: tuple[Context, ...]
     subdivs: int = 3  # Tiles are drawn this many times too large, then averaged down.
-    test_suites: tuple["Suite", ...] = ()
+    test_suites: tuple[Suite, ...] = ()
     # The family that training draws a fresh context from each episode. `contexts` is a sample.
     fresh: str | None = None
 

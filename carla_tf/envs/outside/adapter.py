@@ -49,7 +49,7 @@ class GymAdapter(BatchedEnv):
 
     in_graph = False
 
-    def __init__(self, task: "GymTask") -> None:
+    def __init__(self, task: GymTask) -> None:
         self._task, self._processes = task, 1
         self.image_shape, self.vector_size = task.image_shape, task.vector_size
         self.actions = task.actions
@@ -134,7 +134,7 @@ class GymAdapter(BatchedEnv):
         results = tf.numpy_function(
             lambda actions: self._request_step(actions), [action], [x.dtype for x in specs]
         )
-        shaped = map(tf.ensure_shape, results, [x.shape for x in specs])
+        shaped = map(tf.ensure_shape, results, [x.shape for x in specs], strict=True)
         return tf.nest.pack_sequence_as(like, list(shaped))
 
     def restart(self, state: GymState, ended: tf.Tensor, seed: tf.Tensor) -> GymState:

@@ -76,7 +76,7 @@ class GymTask(Task):
         for field in dataclasses.fields(self):
             try:
                 json.dumps(getattr(self, field.name), allow_nan=False)  # Exports record them.
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise UserError(
                     f"GymTask.{field.name} must be made of numbers, text, lists and dicts."
                 ) from None
@@ -101,7 +101,7 @@ class GymTask(Task):
     def name(self) -> str:
         return self.variant or self.env_id
 
-    def with_contexts(self, contexts: Any) -> "GymTask":
+    def with_contexts(self, contexts: Any) -> GymTask:
         return dataclasses.replace(self, variant=contexts, **self._choices)
 
     def test_tasks(self) -> list[Task]:
@@ -200,7 +200,7 @@ class GymTask(Task):
     def actions(self) -> Actions:
         return self._specimen.actions
 
-    def batched_env(self) -> "BatchedEnv":
+    def batched_env(self) -> BatchedEnv:
         from carla_tf.envs.outside.adapter import GymAdapter
 
         return GymAdapter(self)

@@ -63,7 +63,7 @@ class _Part:
         try:
             for key in self.path:
                 observation = observation[key]
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise BrokenSpace(
                 f"the observation lacks {self.name!r}, which its space has."
             ) from None

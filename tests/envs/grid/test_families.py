@@ -90,7 +90,7 @@ class Blind(OptimalPlayer):
         if not self._task.suite.has_hidden_controls:
             second = (state.context % 2 == 1)[:, None] & (board >= Tile.GOODIE)
             board = np.where(second, Tile.GOODIE + Tile.OBSTACLE - board, board)
-        layouts = map(Layout, board, state.position.tolist(), state.direction.tolist())
+        layouts = map(Layout, board, state.position.tolist(), state.direction.tolist(), strict=True)
         self._plans = [search.best_plan(self._task, layout, first) for layout in layouts]
 
 
