@@ -35,6 +35,7 @@ setup(
     package_data={"carla_tf": ["py.typed"], "carla_tf.reports": ["templates/*"]},
     cmdclass={"build_py": BuildWithData},
     entry_points={"console_scripts": ["carla-tf = carla_tf.cli.main:main"]},
+    # TF-Agents pins its own TensorFlow Probability and gin.
     install_requires=[
         "absl-py",
         "annotated-types",

@@ -20,8 +20,9 @@ def on_gpu() -> bool:
 def name() -> str:
     if not on_gpu():
         return "CPU"
-    details = map(tf.config.experimental.get_device_details, tf.config.get_visible_devices("GPU"))
-    return str(next(details, {}).get("device_name", "GPU"))
+    for gpu in tf.config.get_visible_devices("GPU"):
+        return str(tf.config.experimental.get_device_details(gpu).get("device_name", "GPU"))
+    return "GPU"
 
 
 def make_repeatable() -> None:

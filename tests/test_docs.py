@@ -8,10 +8,13 @@ import pytest
 from helpers import REPOSITORY
 
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+WITH_EXAMPLES = sorted(
+    page.stem for page in REPOSITORY.glob("docs/*.md") if BLOCK.search(page.read_text("utf-8"))
+)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["tutorial", "your-own", "environment", "policies", "deployment"])
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = BLOCK.findall((REPOSITORY / f"docs/{page}.md").read_text(encoding="utf-8"))

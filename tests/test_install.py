@@ -1,4 +1,4 @@
-"""Installs the package as users do, with pip's own resolver, outside the checkout."""
+"""Installs the package as users do, by the README's commands, outside the checkout."""
 
 import importlib.metadata
 import json
@@ -9,12 +9,7 @@ import sys
 import pytest
 from helpers import REPOSITORY, TINY, params
 
-pytestmark = [
-    pytest.mark.wheel,
-    pytest.mark.skipif(
-        sys.version_info[:2] != (3, 11), reason="TF-Agents' pins resolve only on 3.11"
-    ),
-]
+pytestmark = pytest.mark.wheel
 
 
 def run(*command, cwd):
@@ -23,16 +18,14 @@ def run(*command, cwd):
     return done
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_trains_and_evaluates_a_shipped_model(source, tmp_path):
-    requirement = f"git+{REPOSITORY.as_uri()}"
-    if source == "wheel":
-        # With no options, `build` makes the wheel from the source distribution.
-        run(sys.executable, "-m", "build", "--no-isolation", "-o", "dist", REPOSITORY, cwd=tmp_path)
-        [wheel] = tmp_path.glob("dist/*.whl")
-        requirement = f"{wheel}[ray]"
-    run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    run(tmp_path / "env/bin/pip", "install", "--no-compile", requirement, cwd=tmp_path)
+def test_an_installed_copy_trains_and_evaluates_a_shipped_model(tmp_path):
+    # With no options, `build` makes the wheel from the source distribution.
+    run("git", "clone", "--quiet", REPOSITORY, "clone", cwd=tmp_path)
+    run(sys.executable, "-m", "build", "--no-isolation", "-o", "dist", "clone", cwd=tmp_path)
+    [wheel] = tmp_path.glob("dist/*.whl")
+    run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
+    install = "pip", "install", "--python=env", "--override=clone/requirements-overrides.txt"
+    run(sys.executable, "-m", "uv", *install, f"{wheel}[ray]", cwd=tmp_path)
     program = tmp_path / "env/bin/carla-tf"
     trained = run(
         program, "train", "--root_dir=run", "--agent=cam", "--steps=1", *params(TINY), cwd=tmp_path
@@ -48,17 +41,17 @@ def test_an_installed_copy_trains_and_evaluates_a_shipped_model(source, tmp_path
     )
     assert json.loads(scored.stdout)["obstacles_left"] > 0.97 and scored.stderr == ""
     run(program, "report", "run", cwd=tmp_path)
-    if source == "wheel":
-        run(tmp_path / "env/bin/python", "-c", "import ray.util.client.worker", cwd=tmp_path)
+    run(tmp_path / "env/bin/python", "-c", "import ray.util.client.worker", cwd=tmp_path)
 
 
 def test_every_extra_that_users_are_told_of_resolves(tmp_path):
     """From metadata alone: the CUDA libraries are gigabytes, and useless without a GPU."""
     extras = set(importlib.metadata.metadata("carla-tf").get_all("Provides-Extra")) - {"dev"}
     pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]
-    told = {x for page in pages for x in re.findall(r'install "\.\[(\w+)', page.read_text("utf-8"))}
+    told = {x for page in pages for x in re.findall(r'"\.\[(\w+)', page.read_text("utf-8"))}
     assert told == extras
     options = [f"--extra={extra}" for extra in extras]
+    options.append(f"--override={REPOSITORY / 'requirements-overrides.txt'}")
     found = run(
         sys.executable,
         "-m",

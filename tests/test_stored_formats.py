@@ -246,7 +246,7 @@ def test_checkpoints_are_keyed_by_name(tiny_run):
 
 
 def test_a_new_run_starts_from_a_stored_one_but_not_from_its_bare_export(stored):
-    frozen = [*TINY, "Experiment.freeze_encoder=True"]
+    frozen = [*TINY, "Relational.filters=2", "Relational.units=4", "Experiment.freeze_encoder=True"]
     carla_tf.train("child", init_from="run", steps=1, gin_params=frozen)
     name = "network/encoder/convolution/kernel"
     old = stored_state(stored / "run")[f"{name}/.ATTRIBUTES/VARIABLE_VALUE"]

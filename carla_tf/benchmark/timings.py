@@ -1,4 +1,4 @@
-"""The ways of timing a piece of work. Each returns one figure a repeat, after a warm-up."""
+"""The ways of timing a piece of work. Each yields one figure after another, after a warm-up."""
 
 import itertools
 import os
@@ -6,8 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -19,31 +20,36 @@ from carla_tf.config.settings import Settings
 from carla_tf.envs.task import GridTask
 
 
-def _seconds(work: Callable[[], object], repeats: int, warm_up: bool = True) -> list[float]:
-    times = []
-    for _ in range(repeats + warm_up):
+def _seconds(work: Callable[[], object], warm_up: bool = True) -> Iterator[float]:
+    if warm_up:
+        work()
+    while True:
         began = time.perf_counter()
         work()
-        times.append(time.perf_counter() - began)
-    return times[warm_up:]
+        yield time.perf_counter() - began
 
 
-def _rates(work: Callable[[], object], units: int, calls: int, repeats: int) -> list[float]:
+def _rates(work: Callable[[], object], units: int, calls: int = 1) -> Iterator[float]:
     def call_often() -> None:
         for _ in range(calls):
             work()
 
-    return [units * calls / seconds for seconds in _seconds(call_often, repeats)]
+    return (units * calls / seconds for seconds in _seconds(call_often))
 
 
-def peer(repeats: int) -> list[float]:
+def import_peer() -> ModuleType:
     with runtime.stderr_only_on_failure():  # It imports TensorFlow and Gym, for its logger.
         from carla_tf.benchmark import peer
+    return peer
 
-    return peer.steps_per_second(repeats)
+
+def peer(setup: str) -> Iterator[float]:
+    model = import_peer().build(setup)
+    steps = model.n_envs * model.n_steps
+    return _rates(lambda: model.learn(steps, reset_num_timesteps=False), steps)
 
 
-def training(repeats: int, agent: str, *gin: str, env: str | None = None) -> list[float]:
+def training(agent: str, *gin: str, env: str | None = None) -> Iterator[float]:
     """Real transitions a second. The time doesn't depend on the weights, so VAEs stay untrained."""
     runtime.start("tf_agents")
     from carla_tf.runs.assembly import assembled
@@ -51,10 +57,10 @@ def training(repeats: int, agent: str, *gin: str, env: str | None = None) -> lis
     params, gin_files = [x for x in gin if "=" in x], [x for x in gin if "=" not in x]
     with assembled(Settings(agent, env=env, gin_files=gin_files, gin_params=params)) as assembly:
         iteration, index = assembly.iteration, itertools.count()
-        return _rates(lambda: iteration(next(index), 1000), iteration.steps, 1, repeats)
+        yield from _rates(lambda: iteration(next(index), 1000), iteration.steps)
 
 
-def batched_env(repeats: int, batch_size: int, **settings: Any) -> list[float]:
+def batched_env(batch_size: int, **settings: Any) -> Iterator[float]:
     runtime.start("tf_agents")
     import tensorflow as tf
 
@@ -62,16 +68,16 @@ def batched_env(repeats: int, batch_size: int, **settings: Any) -> list[float]:
 
     env = GridTFEnvironment(GridTask(**settings), batch_size)
     choices = np.random.default_rng(0).integers(3, size=(200, batch_size), dtype=np.int32)
-    actions, rates = [tf.constant(row) for row in choices], []
-    for _ in range(1 + repeats):
+    actions = [tf.constant(row) for row in choices]
+    env.step(actions[0])
+    while True:
         began = time.perf_counter()
         # A FIRST step is TF-Agents' boundary, not a transition.
         real = sum(np.count_nonzero(env.step(action).step_type) for action in actions)
-        rates.append(real / (time.perf_counter() - began))
-    return rates[1:]
+        yield real / (time.perf_counter() - began)
 
 
-def gymnasium_env(repeats: int) -> list[float]:
+def gymnasium_env() -> Iterator[float]:
     env = gymnasium.make("carla_tf:ContextualGrid-v0")
     env.reset(seed=0)
     actions = itertools.cycle(np.random.default_rng(0).integers(3, size=9973).tolist())
@@ -80,10 +86,10 @@ def gymnasium_env(repeats: int) -> list[float]:
         if any(env.step(next(actions))[2:4]):
             env.reset()
 
-    return _rates(step, 1, 30_000, repeats)
+    return _rates(step, 1, 30_000)
 
 
-def evaluation(repeats: int, model: str, contexts: str, episodes: int) -> list[float]:
+def evaluation(model: str, contexts: str, episodes: int) -> Iterator[float]:
     """`model` is a shipped one, or "untrained NAME" for an agent after a single tiny iteration."""
     with tempfile.TemporaryDirectory() as folder:
         if model.startswith("untrained "):
@@ -95,27 +101,37 @@ def evaluation(repeats: int, model: str, contexts: str, episodes: int) -> list[f
             carla_tf.train(folder, agent=model.split()[1], steps=1, gin_params=tiny, progress=False)
             model = folder
         carla_tf.evaluate(model, episodes=1)
-        return _seconds(
-            lambda: carla_tf.evaluate(model, contexts=contexts, episodes=episodes), repeats, False
+        yield from _seconds(
+            lambda: carla_tf.evaluate(model, contexts=contexts, episodes=episodes), False
         )
 
 
-def function_evaluation(repeats: int) -> list[float]:
+def function_evaluation() -> Iterator[float]:
     """The runner's own cost: 450,000 steps of a policy that takes no time and never finishes."""
 
     def turning(frames: np.ndarray) -> np.ndarray:
         return np.zeros(len(frames), int)
 
-    return _seconds(lambda: carla_tf.evaluate(turning, contexts="carla90"), repeats)
+    return _seconds(lambda: carla_tf.evaluate(turning, contexts="carla90"))
 
 
-def serving(repeats: int, model: str, batch_size: int) -> list[float]:
+def serving(model: str, batch_size: int) -> Iterator[float]:
     policy = carla_tf.load_policy(model)
     frames = np.stack([gymnasium.make("ContextualGrid-v0").reset(seed=0)[0]] * batch_size)
-    return _rates(lambda: policy(frames), batch_size, max(1000 // batch_size, 10), repeats)
+    return _rates(lambda: policy(frames), batch_size, max(1000 // batch_size, 10))
 
 
-def vae_training(repeats: int) -> list[float]:
+def lite_serving(model: str) -> Iterator[float]:
+    from ai_edge_litert.interpreter import Interpreter
+
+    with tempfile.TemporaryDirectory() as folder:
+        carla_tf.export(model, path := Path(folder, "policy.tflite"), format="tflite")
+        run = Interpreter(model_content=path.read_bytes()).get_signature_runner()
+    frame = gymnasium.make("ContextualGrid-v0").reset(seed=0)[0][None]
+    return _rates(lambda: run(image=frame), 1, 1000)
+
+
+def vae_training() -> Iterator[float]:
     runtime.start("tensorflow_probability")
     import tensorflow as tf
 
@@ -126,7 +142,7 @@ def vae_training(repeats: int) -> list[float]:
     step = tensors.graph(learner.VaeLearner(settings.build(task.image_shape), settings).step)
     frames = tf.constant(task.sample_frames("random", settings.batch_size, 0))
     arguments = (frames, tf.constant([0, 0]), tf.constant(0.0), tf.constant(1e-4))
-    return _rates(lambda: step(*arguments), settings.batch_size, 50, repeats)
+    return _rates(lambda: step(*arguments), settings.batch_size, 50)
 
 
 def _run(arguments: Sequence[str], folder: str) -> tuple[float, float]:
@@ -144,10 +160,9 @@ def _run(arguments: Sequence[str], folder: str) -> tuple[float, float]:
     )
 
 
-def command(repeats: int, *lines: str, memory: bool = False) -> list[float]:
+def command(*lines: str, memory: bool = False) -> Iterator[float]:
     """Seconds, or peak MB, of the last of some command lines, start-up included."""
-    figures = []
-    for _ in range(1 if memory else repeats):
+    while True:
         with tempfile.TemporaryDirectory() as folder:
-            figures.append([_run(line.split(), folder) for line in lines][-1][memory])
-    return figures
+            figure = [_run(line.split(), folder) for line in lines][-1][memory]
+        yield figure

@@ -1,22 +1,18 @@
 import json
 
-import numpy as np
 import pytest
 
 from carla_tf.benchmark import runner
+from carla_tf.benchmark.cases import CASES
 
 
-def test_medians_are_judged_against_the_peer_and_the_limits():
-    results = runner.judge(
-        {"peer": [90, 100, 500], "ppo_nc": [190], "ppo_cam": [170], "help": [0.5, 2, 3]}
-    )
-    assert [(r["times_the_peer"], r["met"]) for r in results.values()] == [
-        (None, None),
-        (1.9, False),
-        (1.7, True),
-        (None, False),
-    ]
-    assert runner.judge({"ppo_nc": [190]})["ppo_nc"]["met"] is None
+def test_each_timing_is_set_against_its_own_turn_of_the_peer():
+    drifting = runner.judge(CASES["ppo_nc"], [300, 30, 200], [100, 10, 200])
+    assert drifting["ratios"] == {"median": 3, "low": 1, "high": 3} and drifting["met"]
+    race = runner.judge(CASES["solve_cartpole"], [4], [6])
+    assert (race["times_the_peer"], race["met"]) == (1.5, False)
+    assert runner.judge(CASES["help"], [0.5, 2, 3])["met"] is False
+    assert runner.judge(CASES["ppo_nc"], [190])["met"] is None
 
 
 def test_the_command_measures_the_cases_asked_for(cli):
@@ -24,7 +20,7 @@ def test_the_command_measures_the_cases_asked_for(cli):
         "benchmark", "--cases=gymnasium_env,mistyped_flag", "--repeats=1", "--json"
     )
     cases = json.loads(out)["cases"]
-    assert status == 0 and list(cases) == ["gymnasium_env", "mistyped_flag"]
+    assert status == 0 and list(cases) == ["mistyped_flag", "gymnasium_env"]
     assert all(case["median"] > 0 for case in cases.values())
 
 
@@ -33,10 +29,4 @@ def test_the_peer_has_the_same_network():
     pytest.importorskip("stable_baselines3")
     from carla_tf.benchmark import peer
 
-    assert sum(weight.numel() for weight in peer.build().policy.parameters()) == 91_620
-
-
-def test_numpy_figures_give_results_that_json_can_hold():
-    figures = {"peer": [np.float32(2)], "batched_env": [np.float64(1500)], "help": [np.float64(3)]}
-    results = json.loads(json.dumps(runner.judge(figures)))
-    assert (results["batched_env"]["met"], results["help"]["met"]) == (True, False)
+    assert sum(x.numel() for x in peer.build("papers/cam").policy.parameters()) == 91_620

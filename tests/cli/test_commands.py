@@ -62,7 +62,7 @@ def test_each_launcher_is_its_command_with_an_example(name, cli, tmp_path):
         ("evaluate --model=optimal --gin_param=GridTask.num_goodies=12", "searches at most"),
         (
             "evaluate --model=relational --gin_param=GRID_SIZE=8",
-            "48x48x3 images, but this task draws 64x64x3",
+            "48x48x3 images, but this task gives 64x64x3",
         ),
         ("export --model=relational --output=x --format=tflight", "Did you mean 'tflite'"),
         ("train_vae --gin_param=PPO.clip=1", "no effect"),

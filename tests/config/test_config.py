@@ -98,7 +98,7 @@ def test_a_users_own_layer_and_test_suites(tmp_path):
         (["--seed=-1"], "at least 0"),
         (["--env=Counter-v0", "--contexts=carla90"], "no effect"),
         (["--env=Counter-v0", *params(["GRID_SIZE=8"])], "GRID_SIZE=8' has no effect"),
-        (["--env=Counter-v0", "--agent=gt"], "doesn't list its contexts"),
+        (["--env=CartPole-v1", "--agent=gt"], "doesn't name its own"),
         (["--env=Counter-v0", "--agent=cam", "--gin_file=vae/wanderer"], "wanderer needs"),
         (["--agent=carla_online", "--gin_file=vae/fine_tune"], "can't also be fine-tuned"),
         (

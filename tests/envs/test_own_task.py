@@ -50,4 +50,4 @@ def test_no_code_outside_the_tasks_asks_which_it_has():
     asks = re.compile(r"isinstance\([^()]*\b(GridTask|GymTask|TensorGrid|GymAdapter)\b")
     package = REPOSITORY / "carla_tf"
     found = [path.name for path in package.rglob("*.py") if asks.search(path.read_text())]
-    assert found == ["task.py"]
+    assert sorted(found) == ["gym_task.py", "task.py"]

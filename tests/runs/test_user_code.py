@@ -31,7 +31,7 @@ class World(gymnasium.Env):
     def step(self, action):
         self.t += 1
         return np.full((20, 20, 3), LATE * (self.t > 30), np.uint8), 0, self.t > 40, False, {}
-gymnasium.register("World-v0", World)
+gymnasium.register("Own-v0", World)
 """
 
 
@@ -133,7 +133,7 @@ def test_gins_dynamic_registration_works_and_its_run_resumes(folder):
 )
 def test_a_vae_is_trained_again_exactly_when_its_environment_changes(folder, first):
     (folder / "world.py").write_text(WORLD.replace("FIRST", first))
-    settings = {"env": "world:World-v0", "gin_params": TINY_VAE}
+    settings = {"env": "world:Own-v0", "gin_params": TINY_VAE}
     original = carla_tf.train_vae(**settings)
     assert carla_tf.train_vae(**settings) == original
     replace(folder / "world.py", "LATE = 255", "LATE = 7")

@@ -54,17 +54,7 @@ def test_what_does_not_fit_is_named_and_nothing_is_written(parent, tmp_path):
 @pytest.mark.parametrize("model", ["relational", "cam"])
 def test_a_shipped_model_brings_its_skill_and_its_vae(model, tmp_path, monkeypatch):
     monkeypatch.setattr("carla_tf.vae.store.pretrain", lambda *_: pytest.fail("A VAE was trained."))
-    gin_params = [
-        *TINY,
-        "PPO.learning_rate=1e-6",
-        "GridTask.max_steps=60",
-        "Pretraining.frames=999",
-    ]
-    scores = carla_tf.train(
-        tmp_path,
-        agent=model,
-        init_from=model,
-        steps=1,
-        gin_params=gin_params[: 7 + (model == "cam")],
-    )
+    gin_params = [*TINY, "PPO.learning_rate=1e-6", "GridTask.max_steps=60"]
+    gin_params += ["Pretraining.frames=999"] * (model == "cam")  # No shipped VAE fits that.
+    scores = carla_tf.train(tmp_path, agent=model, init_from=model, steps=1, gin_params=gin_params)
     assert scores["suites"]["causal_train"]["return"] > 2.4

@@ -39,7 +39,7 @@ def _is_list(value: Any, of: Any) -> bool:
 @gin.register
 @dataclasses.dataclass(frozen=True)
 class GymTask(Task):
-    """docs/environments.md describes each setting."""
+    """docs/gymnasium.md describes each setting."""
 
     env_id: str
     kwargs: Mapping[str, Any] | None = None
