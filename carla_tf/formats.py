@@ -34,6 +34,11 @@ ADDED_PARAMETERS: dict[str, Any] = {
     "Experiment.freeze_encoder": False,
 }
 
+# What each shipped gin file said in a release, where it now says something else.
+EARLIER_DEFAULTS: dict[str, dict[str, Any]] = {
+    "agents/relational": {"Experiment.steps": 573440, "PPO.passes": 4, "PPO.entropy_weight": 0.03},
+}
+
 # Each variable that checkpoints have gained, with the value that it has in an older one.
 ADDED_VARIABLES: dict[str, float] = {
     "episodes/env/luck": 0,

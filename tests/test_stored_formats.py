@@ -253,3 +253,19 @@ def test_a_new_run_starts_from_a_stored_one_but_not_from_its_bare_export(stored)
     np.testing.assert_array_equal(stored_state(stored / "child")[name], old)
     with pytest.raises(carla_tf.UserError, match="Give its run's folder"):
         carla_tf.train("other", init_from=carla_tf.export("run", "bare"), gin_params=TINY)
+
+
+@pytest.mark.parametrize("agent", [None, "relational"])
+def test_a_run_keeps_the_defaults_of_its_release_unless_told_otherwise(stored, agent):
+    config = stored / "run/config.gin"
+    text = config.read_text().replace("PPO.passes = 2", "PPO.passes = 4")
+    config.write_text(text.replace("Experiment.steps = 64", "Experiment.steps = 573440"))
+
+    def used(*bindings):
+        with assembled(Settings(agent, gin_params=bindings), RunFolder(stored / "run")) as run:
+            return [
+                run.settings[x] for x in ("Experiment.steps", "PPO.passes", "PPO.entropy_weight")
+            ]
+
+    assert used() == [573440, 4, 0.03]
+    assert used("PPO.passes=2") == [573440, 2, 0.03]

@@ -56,6 +56,18 @@ def add_for_vectors(job: Job, task: Task) -> None:
         job.add_defaults(settings)
 
 
+def keep_earlier(job: Job, configuration: Configuration, resumed: Resumed | None) -> None:
+    """So that the command which began a run still continues it, after its gin file has changed."""
+    for file, earlier in formats.EARLIER_DEFAULTS.items():
+        for name, value in earlier.items():
+            bound, had_it = (
+                configuration.find(name),
+                resumed and resumed.settings.get(name) == value,
+            )
+            if had_it and bound and bound.place.startswith(f"{resources.GIN_DIR / file}.gin"):
+                job.bind(name, default(value))
+
+
 def drop_unsound_shaping(
     job: Job, configuration: Configuration, task: Task, resumed: Resumed | None
 ) -> None:

@@ -64,7 +64,7 @@ class RelationalAttention(keras.layers.Layer):
         """From images on the 0-255 scale: each patch's colour, [batch, patches, channels], and its
         coarse mask, [batch, patches, 16]."""
         size = self.patch_size
-        cut = patches.remove_grid_lines(tf.cast(patches.cut(levels, size), tf.float32), size)
+        cut = patches.remove_grid_lines(patches.cut(levels, size), size)
         colours, masks = patches.split(cut, self.black_level)
         pooled = tf.reshape(masks, [-1, size * size]) @ patches.pooling_matrix(size, _MASK_SIDE)
         return colours, tf.reshape(pooled, [-1, masks.shape[1], _MASK])

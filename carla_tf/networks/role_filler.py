@@ -35,8 +35,6 @@ _ROLE_GAIN, _ABUNDANCE_GAIN, _FEATURE_GAIN = 2.5, 2.0, 2.0
 _FIRST_SHARPNESS = 4.0
 # Adam moves each weight at one pace, and these few have the furthest to go.
 _CHANNEL_PACE, _SCALE_PACE = 6.0, 3.0
-_ROLE_CHANNEL_PACE = 1.0
-_INVARIANCE_FROM, _SEPARATION_UNTIL = 0.0, 0.5  # Shares of training.
 _SHARING_FRAMES = 64
 _NOISE_ROWS = 509
 _UNSTATED_PROGRESS = 0.3  # Every loss is on there.
@@ -160,8 +158,7 @@ class RoleFillerAttention(keras.layers.Layer):
         return patch_grid.distinct(patch_grid.aligned(levels, self.patch_size), self.patch_size)
 
     def _role_filters(self) -> tf.Tensor:
-        channels = _ROLE_CHANNEL_PACE * self.role_channels
-        return tf.reshape(self.role_pixels * channels, [-1, _ROLE_FILTERS])
+        return tf.reshape(self.role_pixels * self.role_channels, [-1, _ROLE_FILTERS])
 
     def _roles(self, patches: tf.Tensor, abundance: tf.Tensor) -> tf.Tensor:
         gain = 5 * tf.math.rsqrt(tf.reduce_sum(tf.square(patches), 1, keepdims=True) + 1)
@@ -217,14 +214,13 @@ class RoleFillerAttention(keras.layers.Layer):
         within, across = (self._match(some, x, progress) for x in (some, tf.roll(some, 1, 0)))
         roles_size = _size(self._role_filters()) + _size(self.role_logits.kernel)
         maps = self.filler_pixels[:, 0, :, :, 0], self.filler_channels[:, :, 0]
-        late = tf.nn.relu(progress - _INVARIANCE_FROM) / (1 - _INVARIANCE_FROM)
         terms = {
             "invariance": (
-                self.invariance_weight * late,
+                self.invariance_weight * progress,
                 role_losses.cast_spread(roles, counts, first),
             ),
             "separation": (
-                self.separation_weight * tf.nn.relu(1 - progress / _SEPARATION_UNTIL),
+                self.separation_weight * tf.nn.relu(1 - progress / 0.5),
                 role_losses.collisions(roles, counts),
             ),
             "sharing": (
@@ -232,7 +228,7 @@ class RoleFillerAttention(keras.layers.Layer):
                 -role_losses.sharing(within, across, counts[:_SHARING_FRAMES]) if self.heads else 0,
             ),
             "confidence": (
-                self.confidence_weight * late,
+                self.confidence_weight * progress,
                 role_losses.indecision(roles, counts),
             ),
             "variety": (self.variety_weight, sum(map(role_losses.narrowness, maps))),

@@ -146,6 +146,7 @@ def assembled(settings: Settings, folder: RunFolder | None = None) -> Iterator[A
         named = configuration.find("Experiment.encoder") is not None
         default_agent = None if named else defaults.add_agent(job, task, resumed)
         defaults.add_for_vectors(job, task)
+        defaults.keep_earlier(job, configuration, resumed)
         defaults.drop_unsound_shaping(job, configuration, task, resumed)
         experiment = gin.get_configurable(Experiment)()
         env = experiment.task.batched_env()

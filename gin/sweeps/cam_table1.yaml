@@ -7,6 +7,6 @@ variants:
   darla: {agent: darla, gin_files: [papers/cam], gin_params: [Pretraining.epochs = 40]}
   dacat: {agent: dacat, gin_files: [papers/cam], gin_params: [Pretraining.epochs = 40]}
   cam: {agent: cam, gin_files: [papers/cam], gin_params: [Pretraining.epochs = 40]}
-  # This project's two methods keep their default PPO settings.
-  relational: {agent: relational}
+  # This project's two methods have PPO settings of their own.
+  relational: {agent: relational, gin_params: [PPO.passes = 4, PPO.entropy_weight = 0.03]}
   nc with interventions: {agent: nc, gin_files: [interventions/colour]}

@@ -1,7 +1,6 @@
-about: The CARLA paper's own configuration, REINFORCE and all, for three of its agents.
-seeds: [0, 1, 2]
+about: The first 50 of the CARLA paper's 3,000 REINFORCE iterations, for nc.
+seeds: [0]
+steps: 204800
 gin_files: [papers/carla]
 variants:
-  nc: {agent: nc}
-  gt: {agent: gt}
-  carla_concat: {agent: carla_concat}
+  nc with REINFORCE: {agent: nc}

@@ -59,13 +59,16 @@ class TensorGrid(Rules, BatchedEnv):
         super().__init__(task, _OnTensors(), plain_controls)
         self.image_shape, self.num_contexts = task.image_shape, len(task.drawn_contexts[0])
         self._draw = tensors.graph(self.words, compile_drawing)
+        # Without nuisances this is a mere bitcast, which XLA would make a copy.
+        nuisances = bool(task.offset or task.random_floor)
+        self._finish = tensors.graph(self.picture, compile_drawing and nuisances)
 
     def fingerprint(self, state: GridState) -> tf.Tensor:
         nuisances = self.task.offset or self.task.random_floor
         return tensors.fingerprint(self.tiles(state)) + (self._wide(state.luck) if nuisances else 0)
 
     def observe(self, state: GridState, seed: tf.Tensor) -> Observation:
-        image = self.picture(state, self._draw(state))
+        image = self._finish(state, self._draw(state))
         if self.task.noise:
             noise = self.task.noise * randomness.normal(tf.shape(image), seed)
             image = tensors.to_pixels(tf.cast(image, tf.float32) + noise)
