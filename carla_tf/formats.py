@@ -36,7 +36,13 @@ ADDED_PARAMETERS: dict[str, Any] = {
 
 # What each shipped gin file said in a release, where it now says something else.
 EARLIER_DEFAULTS: dict[str, dict[str, Any]] = {
-    "agents/relational": {"Experiment.steps": 573440, "PPO.passes": 4, "PPO.entropy_weight": 0.03},
+    "agents/relational": {
+        "Experiment.steps": 573440,
+        "PPO.learning_rate": 4e-3,
+        "PPO.passes": 4,
+        "PPO.minibatch_size": 512,
+        "PPO.entropy_weight": 0.03,
+    },
 }
 
 # Each variable that checkpoints have gained, with the value that it has in an older one.

@@ -14,7 +14,10 @@ from helpers import REPOSITORY, TINY, frames, python, rows, stored_state
 import carla_tf
 from carla_tf import formats, randomness
 from carla_tf.agents import policy
+from carla_tf.config.settings import Settings
 from carla_tf.reports import runs, tables
+from carla_tf.runs.assembly import assembled
+from carla_tf.runs.run_folder import RunFolder
 from carla_tf.vae import store
 
 FIXTURES = REPOSITORY / "tests/fixtures"

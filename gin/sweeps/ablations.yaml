@@ -2,7 +2,8 @@ about: Which parts of the relational agent matter, scored on the tuning suite.
 seeds: [0, 1]
 steps: 180000
 agent: relational
-gin_params: ["Experiment.test_suites = ['random_colours']", PPO.passes = 4, PPO.entropy_weight = 0.03]
+gin_params: ["Experiment.test_suites = ['random_colours']"]
+gin_files: [algorithms/longer_ppo]
 variants:
   whole: {}
   no matching: {gin_params: [RelationalAttention.match_distance = 0]}

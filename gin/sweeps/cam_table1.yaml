@@ -8,5 +8,5 @@ variants:
   dacat: {agent: dacat, gin_files: [papers/cam], gin_params: [Pretraining.epochs = 40]}
   cam: {agent: cam, gin_files: [papers/cam], gin_params: [Pretraining.epochs = 40]}
   # This project's two methods have PPO settings of their own.
-  relational: {agent: relational, gin_params: [PPO.passes = 4, PPO.entropy_weight = 0.03]}
+  relational: {agent: relational, gin_files: [algorithms/longer_ppo]}
   nc with interventions: {agent: nc, gin_files: [interventions/colour]}
