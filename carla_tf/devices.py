@@ -1,5 +1,6 @@
 """The one place that suits the work to the device. None of it changes what is computed."""
 
+import functools
 import math
 
 import tensorflow as tf
@@ -13,6 +14,7 @@ _SCORED_FRAMES, _GPU_SCORED_FRAMES = 256, 1024
 PIECE_BYTES = 2**28
 
 
+@functools.cache
 def on_gpu() -> bool:
     return bool(tf.config.list_logical_devices("GPU"))
 
@@ -31,14 +33,20 @@ def make_repeatable() -> None:
         tf.config.experimental.enable_op_determinism()
 
 
-def compiles_networks(has_images: bool = True) -> bool:
-    """On a CPU, XLA's convolutions are several times slower than oneDNN's."""
-    return on_gpu() or not has_images
+def compiles_networks(has_images: bool = True, has_memory: bool = False) -> bool:
+    """On a CPU, XLA's convolutions are several times slower than oneDNN's, and a small network
+    with no memory gains less than compiling it costs."""
+    return on_gpu() or (has_memory and not has_images)
 
 
 def has_fast_strided_gradient() -> bool:
     """oneDNN's takes half as long again as a plain convolution with the same result."""
     return on_gpu()
+
+
+def is_slow_on_one_frame() -> bool:
+    """Without AVX-512, oneDNN convolves one frame twenty to a hundred times slower than two."""
+    return not on_gpu()
 
 
 def lets_shapes_vary(batch_size: int | None) -> bool:

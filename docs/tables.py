@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from carla_tf.envs.grid.scores import OUTCOMES
-from carla_tf.reports import runs
+from carla_tf.reports import archive, runs
 from carla_tf.reports.statistics import Estimate
 from carla_tf.reports.tables import Row, Tables
 
@@ -56,11 +56,12 @@ def number(value: float | None, form: str = ".3f") -> str:
     return re.sub(r"(?<![\d])0\.", ".", format(value, form))
 
 
-def interval(estimate: Estimate | None) -> str:
+def interval(estimate: Estimate | None, form: str = ".3f") -> str:
     assert estimate
+    middle = number(estimate.mean, form)
     if estimate.low is None:
-        return number(estimate.mean)
-    return f"{number(estimate.mean)} ({number(estimate.low)} to {number(estimate.high)})"
+        return middle
+    return f"{middle} ({number(estimate.low, form)} to {number(estimate.high, form)})"
 
 
 def mean(found: Row | None, measure: str) -> str:
@@ -83,11 +84,8 @@ def published(found: Row) -> str:
 
 def headline(cells: list[str]) -> Cells:
     found = row("cam_table1", cells[0], "causal_unseen")
-    bold = "**" if cells[0].startswith("**") else ""
     ours = zip(_PAIRS.items(), "↓↑↑", strict=True)
-    scores = {
-        f"{h} {arrow}": bold + mean(found, f"pair_{name}") + bold for (h, name), arrow in ours
-    }
+    scores = {f"{h} {arrow}": mean(found, f"pair_{name}") for (h, name), arrow in ours}
     return {**scores, "Published": published(found)}
 
 
@@ -191,6 +189,27 @@ def role_filler(cells: list[str]) -> Cells:
     }
 
 
+def returns(sweep: str, form: str, cells: list[str]) -> Cells:
+    found = row(sweep, cells[0], plain(cells[1]))
+    return {
+        "Steps": f"{found.steps:,}",
+        "Return": interval(found.estimates["return"], form),
+        "Greedy return": interval(found.estimates["greedy_return"], form),
+    }
+
+
+def warm_start(cells: list[str]) -> Cells:
+    results = [x for x in archive.read(DOCS / "results/warm_start") if x.agent == cells[0]]
+    steps = (
+        next((f"{x['steps']:,}" for x in run.learning if (x["return"] or 0) >= 3.5), "never")
+        for run in results
+    )
+    return {
+        "Steps until the training return is 3.5, by seed": " / ".join(steps),
+        "Final return": interval(row("warm_start", cells[0], "causal_train").estimates["return"]),
+    }
+
+
 def sb3(cells: list[str]) -> Cells:
     return pair_scores(row("sb3", "SB3 PPO", plain(cells[0])))
 
@@ -201,6 +220,7 @@ def single(sweep: str, suite: str, cells: list[str]) -> Cells:
 
 TABLES: dict[str, Callable[[list[str]], Cells]] = {
     "headline": headline,
+    "headline role_filler": lambda cells: dict(list(role_filler(cells).items())[:2]),
     **{
         f"cam_table1 {suite}": functools.partial(table_1, suite)
         for suite in ("causal_train", "causal_seen", "causal_unseen")
@@ -221,6 +241,9 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
     "cam_default": cam_default,
     "vanishing_cue": memory,
     "minigrid": minigrid,
+    **{x: functools.partial(returns, x, ".0f") for x in ("classic_control", "carl", "atari")},
+    "controls": functools.partial(returns, "controls", ".2f"),
+    "warm_start": warm_start,
 }
 
 

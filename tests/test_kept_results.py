@@ -31,10 +31,9 @@ def test_every_table_of_results_is_generated_and_current():
     for text in (results, readme):
         assert tables["filled"](text) == text, "Run docs/tables.py."
     names = [name for name, _ in tables["TABLE"].findall(results)]
-    assert (
-        sorted([*names, "headline"]) == sorted(tables["TABLES"]) and "<!-- headline -->" in readme
-    )
-    assert all(any(name.startswith(sweep) for name in names) for sweep in SWEEPS)
+    headlines = [name for name, _ in tables["TABLE"].findall(readme) if name]
+    assert sorted([*names, *headlines]) == sorted(tables["TABLES"])
+    assert all(any(name.split()[0] == sweep for name in names) for sweep in SWEEPS)
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def _iteration(
     agent = experiment.algorithm(*specs(env), network)
     jit_compile = experiment.jit_compile
     if jit_compile is None:
-        jit_compile = devices.compiles_networks(bool(env.image_shape))
+        jit_compile = devices.compiles_networks(bool(env.image_shape), bool(network.state_size))
     rollout = experiment.num_envs, experiment.rollout_length
     iteration = Iteration(env, agent, *rollout, experiment.seed, jit_compile, online)
     return iteration, str(experiment.name or type(layer).__name__), vae, pretrained

@@ -149,5 +149,8 @@ class Policy:
 
     def run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """With no checks: `inputs` has each of `self.inputs`, in its own type."""
+        if self.image_shape and len(inputs["image"]) == 1 and devices.is_slow_on_one_frame():
+            twice = self.run({name: np.repeat(inputs[name], 2, 0) for name in self._specs})
+            return {name: value[:1] for name, value in twice.items()}
         outputs = self._serve({name: inputs[name] for name in self._specs})
         return {name: value.numpy() for name, value in outputs.items()}
