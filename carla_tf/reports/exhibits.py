@@ -112,14 +112,15 @@ def scores(tables: Tables, suite: str) -> Exhibit:
 
 
 def by_context(tables: Tables, suite: str) -> Exhibit | None:
-    found, labels = tables.by_context(suite), [row.label for row in tables.scores[suite]]
+    found = tables.by_context(suite)
+    shown = list(found)[:_MOST_CONTEXTS]
     rows = [
-        [Cell(f"context {context}"), *(_cell(groups.get(x, {}).get("return")) for x in labels)]
-        for context, groups in found.items()
+        [Cell(row.label), *(_cell(found[x].get(row.label, {}).get("return")) for x in shown)]
+        for row in tables.scores[suite]
     ]
-    some = f" first {_MOST_CONTEXTS}" * (len(rows) > _MOST_CONTEXTS)
+    some = f" first {_MOST_CONTEXTS}" * (len(found) > _MOST_CONTEXTS)
     caption = f"Return in the{some} contexts of {suite}"
-    return Exhibit(caption, ["Context", *labels], rows[:_MOST_CONTEXTS]) if rows else None
+    return Exhibit(caption, ["Agent", *(f"context {x}" for x in shown)], rows) if shown else None
 
 
 def beside_published(tables: Tables, suite: str) -> Exhibit | None:

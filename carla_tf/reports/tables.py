@@ -153,7 +153,7 @@ class Tables:
         found: dict[int | str, dict[str, list[Scores]]] = {}
         for group in self.section.groups:
             for entry in (x for scores in group.scores(suite) for x in scores["per_context"]):
-                if "context" in entry:
+                if "episodes" in entry:  # The gridworld's have heat maps instead.
                     found.setdefault(entry["context"], {}).setdefault(group.label, []).append(entry)
         return {
             context: {

@@ -222,7 +222,7 @@ def test_an_archive_gives_the_report_that_its_runs_do(tiny_run, tmp_path, cli):
             for x in row
         ]
 
-    assert len(original) == 8
+    assert len(original) == 7
     for name, text in original.items():
         assert cells(archived[name]) == pytest.approx(cells(text), abs=2e-5), name
     (tmp_path / "kept/contexts.csv").write_text("scores,row\n")
