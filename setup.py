@@ -51,7 +51,7 @@ setup(
         "pillow",
         "platformdirs",
         "pyyaml",
-        "scikit-learn",
+        "scikit-learn>=1.10",
         "scipy>=1.11",
         "setuptools",  # TF-Agents imports distutils.
         "tensorboard",

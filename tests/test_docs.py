@@ -21,6 +21,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     assert blocks
     for language, text in blocks:
         text = re.sub(r"(?<!n_)(?<!num_)(?<!max_)steps=[\d_]+", "steps=1", text)
+        text = re.sub(r"evaluation_episodes=\d+", "evaluation_episodes=1", text)
         if named := re.match(r"# (\w+\.\w+)\n", text):
             (tmp_path / named[1]).write_text(text)
         elif language == "python":

@@ -10,6 +10,7 @@ from helpers import SMALL_PPO, TINY, contents, frames, iteration_of, python
 import carla_tf
 from carla_tf import UserError, resources
 from carla_tf.checkpoints import Checkpoints
+from carla_tf.envs.task import GridTask
 from carla_tf.serving import export
 
 
@@ -50,16 +51,17 @@ def test_every_agent_exports_evaluates_and_runs_in_litert(agent, tmp_path):
     with iteration_of(
         agent, *(["Online.queue_size=10"] if agent == "carla_online" else [])
     ) as iteration:
-        network, task = iteration.agent.network, iteration.env.task
+        network, task = iteration.agent.network, GridTask()
     rng = np.random.default_rng(0)
     for weight in network.rl_weights:
         weight.assign_add(0.05 * rng.normal(size=weight.shape).astype(np.float32))
     record = {"agent": agent, "task": task.settings(), "test_tasks": {}}
     export.write(export.policy_of(network, record), tmp_path / "model")
 
-    inputs = {"image": frames(3), "context": np.int32([0, 7, 2])}
+    inputs = {"image": frames(3), "context": np.int32([0, 7, 2]), "first": np.zeros(3, bool)}
+    inputs |= {"last_action": np.int32([2, 0, 1]), "last_reward": np.float32([1, -0.01, -1])}
     state = rng.normal(size=(3, network.state_size)).astype(np.float32)
-    senses = tf.nest.map_structure(tf.constant, {**inputs, "first": np.zeros(3, bool)})
+    senses = tf.nest.map_structure(tf.constant, inputs)
     logits, _, following = network.step(network.precompute(senses), state)
     served = carla_tf.load_policy(tmp_path / "model")(**inputs, state=state)
     np.testing.assert_allclose(served["logits"], logits, atol=1e-4)

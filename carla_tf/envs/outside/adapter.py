@@ -76,7 +76,7 @@ class GymAdapter(BatchedEnv):
     def start(self, batch_size: int, seed: tf.Tensor) -> GymState:
         if (count := min(self._processes, batch_size)) > 1:
             self.close()
-            self._envs = Processes(self._task.training_env, count)
+            self._envs = Processes(self._task.maker_for_workers(), count)
         seeds = randomness.split(seed, batch_size).numpy()[:, 0].view(np.uint32).tolist()
         seen = self._batch(self._envs.begin(list(map(History, seeds))))
         return tf.nest.map_structure(tf.constant, GymState(seen, seen))

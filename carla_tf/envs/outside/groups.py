@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import multiprocessing
 import signal
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -106,9 +105,7 @@ class Processes:
         if multiprocessing.current_process().daemon:
             raise CarlaError("A daemon process can't start others. Set Experiment.env_processes=1.")
         makers = [functools.partial(Group, make, index, count) for index in range(count)]
-        # Only a fork knows the environments that the user's script has registered.
-        start = "fork" if sys.platform == "linux" else None
-        self._workers = gymnasium.vector.AsyncVectorEnv(makers, shared_memory=False, context=start)
+        self._workers = gymnasium.vector.AsyncVectorEnv(makers, shared_memory=False)
 
     def _ask(self, method: str, *arguments: Any) -> Iterator[Any]:
         try:

@@ -170,6 +170,18 @@ class GymTask(Task):
     def training_env(self) -> CheckedEnv:
         return self.checked_env(training=True)
 
+    def maker_for_workers(self) -> Callable[[], CheckedEnv]:
+        """`training_env` for a new process, which lacks what a script or notebook registered."""
+        task = dataclasses.replace(self, **self._choices)  # With no environment cached in it.
+        spec = gymnasium.registry.get(self._made_from[0])
+
+        def make() -> CheckedEnv:
+            if spec:
+                gymnasium.registry.setdefault(spec.id, spec)
+            return task.training_env()
+
+        return make
+
     def gymnasium_env(self) -> gymnasium.Env[np.ndarray, Any]:
         frames = spaces.Box(0, 255, self.needed_image_shape("Playing by hand"), np.uint8)
         if not isinstance(self.actions, Choices):

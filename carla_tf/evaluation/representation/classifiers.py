@@ -28,7 +28,7 @@ def linear(features: np.ndarray, labels: np.ndarray, unlabelled: np.ndarray) -> 
     with warnings.catch_warnings(), threadpool_limits(1):
         warnings.simplefilter("ignore", ConvergenceWarning)  # Separable classes never converge.
         warnings.filterwarnings("ignore", "The number of unique classes")
-        return LogisticRegression(C=10, max_iter=100).fit(features, labels).predict(unlabelled)
+        return LogisticRegression(alpha=0.1, max_iter=100).fit(features, labels).predict(unlabelled)
 
 
 def mlp(classes: int) -> list[keras.layers.Layer]:

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from helpers import SMALL_PPO, SMALL_ROLLOUT, TINY, assert_same_run, collect, iteration_of, rows
 from scipy import stats
 from worlds import ACTIONS, OBSERVATIONS, made_with
@@ -146,7 +147,8 @@ def test_a_run_resumes_exactly_reports_and_serves_in_both_formats(agent, seen, d
             tmp_path / name, agent=agent, env="World-v0", steps=steps, gin_params=gin_params
         )
     assert_same_run(tmp_path / "whole", tmp_path / "parts")
-    assert "World-v0" in carla_tf.report(tmp_path / "whole", tmp_path / "report").read_text()
+    carla_tf.report(tmp_path / "whole", tmp_path / "report")
+    assert f"{agent},World-v0,1,192" in (tmp_path / "report/scores.csv").read_text()
 
     policy, rng = carla_tf.load_policy(tmp_path / "whole"), np.random.default_rng(0)
     inputs = {
@@ -262,9 +264,18 @@ def test_an_atari_game_trains_from_its_gin_file_and_is_scored_by_whole_games(tmp
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("env", "steps", "least"), [("CartPole-v1", 60_000, 475), ("Pendulum-v1", 100_000, -250)]
+    ("env", "steps", "least"), [("CartPole-v1", None, 475), ("Pendulum-v1", 100_000, -250)]
 )
 def test_the_defaults_learn_classic_control(env, steps, least, tmp_path):
     gin_params = ["Experiment.evaluation_episodes=20"]
     scores = carla_tf.train(tmp_path, env=env, steps=steps, gin_params=gin_params, progress=False)
     assert scores["greedy"][env]["return"] >= least
+
+
+def test_workers_make_an_environment_that_only_this_process_registered(monkeypatch):
+    def entry():
+        return gymnasium.make("CartPole-v1")
+
+    monkeypatch.setitem(gymnasium.registry, "Local-v0", EnvSpec("Local-v0", entry))
+    with iteration_of("nc", *SMALL_PPO, "Experiment.env_processes=2", env="Local-v0") as iteration:
+        assert iteration(0, 1)["episodes"] > 0
