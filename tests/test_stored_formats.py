@@ -166,7 +166,8 @@ def test_a_run_groups_with_a_new_seed(stored):
 def test_an_outside_run_groups_with_a_new_seed_that_states_its_settings(stored):
     stated = ["PPO.revisit_penalty=0.1", "GymTask.observation_keys=['image']"]
     gin_params = EXPECTED["runs"]["outside"]["arguments"]["gin_params"] + stated
-    train("outside", "runs/new", agent="relational", steps=64, seed=1, gin_params=gin_params)
+    old = {"agent": "relational", "gin_files": ["algorithms/longer_ppo"], "gin_params": gin_params}
+    train("outside", "runs/new", steps=64, seed=1, **old)
     [section], _ = runs.collect([stored / "runs/outside", stored / "runs/new"])
     assert [len(group.runs) for group in section.groups] == [2]
 

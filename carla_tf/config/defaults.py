@@ -60,10 +60,8 @@ def keep_earlier(job: Job, configuration: Configuration, resumed: Resumed | None
     """So that the command which began a run still continues it, after its gin file has changed."""
     for file, earlier in formats.EARLIER_DEFAULTS.items():
         for name, value in earlier.items():
-            bound, had_it = (
-                configuration.find(name),
-                resumed and resumed.settings.get(name) == value,
-            )
+            bound = configuration.find(name)
+            had_it = resumed and resumed.settings.get(name) == value
             if had_it and bound and bound.place.startswith(f"{resources.GIN_DIR / file}.gin"):
                 job.bind(name, default(value))
 

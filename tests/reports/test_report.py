@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from helpers import RED_BLUE, TINY, TINY_VAE
+from helpers import RED_BLUE, TINY, TINY_VAE, rows
 from matplotlib.colors import to_hex
 
 import carla_tf
@@ -31,6 +31,9 @@ def variant(source, folder, agent, seed, obstacles_left=0.5, finished=True, conf
         folder / "evaluation.json",
         lambda e: e["suites"]["causal_seen"]["pair"].update(obstacles_left=obstacles_left),
     )
+    # So short a run may end no episode, and then it would have no learning curve.
+    ended = ({**row, "episodes": 1.0, "return": 0.5} for row in rows(folder))
+    (folder / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in ended))
     text = (folder / "config.gin").read_text().replace("'relational'", repr(agent))
     (folder / "config.gin").write_text(text.replace(*config))
 

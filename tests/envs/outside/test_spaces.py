@@ -263,13 +263,12 @@ def test_an_atari_game_trains_from_its_gin_file_and_is_scored_by_whole_games(tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("env", "steps", "least"), [("CartPole-v1", None, 475), ("Pendulum-v1", 100_000, -250)]
-)
-def test_the_defaults_learn_classic_control(env, steps, least, tmp_path):
-    gin_params = ["Experiment.evaluation_episodes=20"]
-    scores = carla_tf.train(tmp_path, env=env, steps=steps, gin_params=gin_params, progress=False)
-    assert scores["greedy"][env]["return"] >= least
+@pytest.mark.parametrize(("env", "least"), [("CartPole-v1", 475), ("Pendulum-v1", -250)])
+def test_the_defaults_learn_classic_control(env, least, tmp_path):
+    gin_params = ["Experiment.evaluation_episodes=1"]
+    carla_tf.train(tmp_path, env=env, steps=150_000, gin_params=gin_params, progress=False)
+    good = [row["episodes"] for row in rows(tmp_path) if row["episodes"] and row["return"] >= least]
+    assert sum(good) >= 32
 
 
 def test_workers_make_an_environment_that_only_this_process_registered(monkeypatch):
