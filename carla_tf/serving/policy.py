@@ -16,16 +16,6 @@ from carla_tf.serving import INSIDE, RECORD, SERVING
 _DAMAGE = (OSError, ValueError, KeyError, IndexError, RuntimeError, DecodeError, tf.errors.OpError)
 
 
-def _completed(outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-    """An export in format 1 gave no sampled action."""
-    complete = "sampled_action" in outputs
-    return (
-        outputs
-        if complete
-        else {**outputs, "sampled_action": tensors.sampled_choice(outputs["logits"])}
-    )
-
-
 class Policy:
     """Wraps a `serving_default` signature and, if there is one, `inside`.
 
@@ -66,11 +56,15 @@ class Policy:
         return {SERVING: self._complete(), **({INSIDE: self._inside} if self._inside else {})}
 
     def _complete(self) -> Any:
-        """`signature` itself, unless that lacks an output."""
+        """`signature` itself, unless it is in format 1, which gave no sampled action."""
         if "sampled_action" in self.signature.structured_outputs:
             return self.signature
-        serve = tensors.graph(lambda **inputs: _completed(self.signature(**inputs)))
-        return serve.get_concrete_function(**self.signature.structured_input_signature[1])
+
+        def serve(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            outputs = self.signature(**inputs)
+            return {**outputs, "sampled_action": tensors.sampled_choice(outputs["logits"])}
+
+        return tensors.graph(serve).get_concrete_function(**self._specs)
 
     def _checked(self, image: np.ndarray) -> np.ndarray:
         image = np.asarray(image)

@@ -30,10 +30,11 @@ def run(
                     load = collections.Counter(gpu_of[other.name] for other in running.values())
                     gpu_of[job.name] = min(gpus, key=load.__getitem__)
                     environment["CUDA_VISIBLE_DEVICES"] = gpu_of[job.name]
-                folders = root / job.name, log_path(root, job)
-                running[worker.start(job.settings, *folders, accept_code_changes, environment)] = (
-                    job
+                run_dir, log_file = root / job.name, log_path(root, job)
+                process = worker.start(
+                    job.settings, run_dir, log_file, accept_code_changes, environment
                 )
+                running[process] = job
             time.sleep(0.05)
             for process in [process for process in running if process.poll() is not None]:
                 job = running.pop(process)
