@@ -172,11 +172,7 @@ def minigrid(cells: list[str]) -> Cells:
     return {"Steps": f"{found.steps:,}", "Mean return": mean(found, "return")}
 
 
-def role_filler(cells: list[str]) -> Cells:
-    [tables] = (x for x in report("role_filler") if x.section.title == plain(cells[0]))
-    suite = plain(cells[1])
-    [found] = tables.scores[suite]
-
+def by_seed(tables: Tables, suite: str, found: Row) -> Cells:
     def lowest(measure: str) -> str:
         return number(min(tables.values(suite, measure)[found.label]))
 
@@ -187,6 +183,16 @@ def role_filler(cells: list[str]) -> Cells:
         "Goal reached, greedy": mean(found, "greedy_goal_reached") if has_greedy else "",
         "Its lowest seed": lowest("greedy_goal_reached") if has_greedy else "",
     }
+
+
+def role_filler(cells: list[str]) -> Cells:
+    [tables] = (x for x in report("role_filler") if x.section.title == plain(cells[0]))
+    return by_seed(tables, plain(cells[1]), *tables.scores[plain(cells[1])])
+
+
+def role_ablations(cells: list[str]) -> Cells:
+    [tables], suite = report("role_ablations"), "shapes_validation"
+    return by_seed(tables, suite, row("role_ablations", cells[0], suite))
 
 
 def returns(sweep: str, form: str, cells: list[str]) -> Cells:
@@ -233,6 +239,7 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
     "reinforce": functools.partial(single, "reinforce", "carla90"),
     "carla_vaes": vaes,
     "role_filler": role_filler,
+    "role_ablations": role_ablations,
     "sb3": sb3,
     "relational": relational,
     "relational_tasks": relational_tasks,

@@ -23,7 +23,7 @@ def test_every_run_of_a_kept_sweep_is_there(sweep):
 
 
 def test_the_archives_are_small():
-    assert sum(path.stat().st_size for path in RESULTS.glob("*/*")) < 2_000_000
+    assert sum(path.stat().st_size for path in RESULTS.glob("*/*")) < 3_000_000
 
 
 def test_every_table_of_results_is_generated_and_current():

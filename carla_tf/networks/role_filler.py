@@ -34,7 +34,10 @@ _PIXEL_MAPS, _CHANNEL_MAPS = 5, 3  # A filler has one number for each pair of th
 _ROLE_GAIN, _ABUNDANCE_GAIN, _FEATURE_GAIN = 2.5, 2.0, 2.0
 _FIRST_SHARPNESS = 4.0
 # Adam moves each weight at one pace, and these few have the furthest to go.
-_CHANNEL_PACE, _SCALE_PACE = 6.0, 3.0
+_CHANNEL_PACE, _ROLE_CHANNEL_PACE, _SCALE_PACE = 6.0, 4.0, 3.0
+# Until the rewards have told the roles apart, merging them is the cheapest way to meet the losses
+# that tighten them. So those wait for this share of training.
+_TIGHTENING_FROM = 0.2
 _SHARING_FRAMES = 64
 _NOISE_ROWS = 509
 _UNSTATED_PROGRESS = 0.3  # Every loss is on there.
@@ -51,8 +54,8 @@ class Reading(NamedTuple):
     )  # Whether each head matches it with each role, [batch, kinds, heads * roles].
 
 
-def _normal(spread: float, mean: Any = 0.0) -> Any:
-    return lambda shape, dtype: keras.initializers.RandomNormal(0, spread)(shape, dtype) + mean
+def _normal(spread: Any, mean: Any = 0.0) -> Any:
+    return lambda shape, dtype: keras.initializers.RandomNormal(0, 1)(shape, dtype) * spread + mean
 
 
 def _size(weights: tf.Tensor) -> tf.Tensor:
@@ -105,7 +108,7 @@ class RoleFillerAttention(keras.layers.Layer):
         sharing_weight: Amount = 0.3,
         confidence_weight: Amount = 0.2,
         variety_weight: Amount = 0.15,
-        weight_decay: Amount = 1e-3,
+        weight_decay: Amount = 0.02,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -129,11 +132,20 @@ class RoleFillerAttention(keras.layers.Layer):
             """One of a head's maps starts near an average."""
             return np.float32(lean) * (np.arange(count) == 0)
 
+        # Half of the role filters start as an average over pixels, and half as one over channels.
+        flat = np.arange(_ROLE_FILTERS) < _ROLE_FILTERS // 2
+        channel = mix / _ROLE_CHANNEL_PACE
         self.role_pixels = weight(
-            "role_pixels", [size**2, 1, _ROLE_FILTERS], None, _normal(1.4 / size)
+            "role_pixels",
+            [size**2, 1, _ROLE_FILTERS],
+            None,
+            _normal(np.where(flat, 0.4, 1.4) / size, flat / size),
         )
         self.role_channels = weight(
-            "role_channels", [channels, _ROLE_FILTERS], None, _normal(0.4 * mix, mix)
+            "role_channels",
+            [channels, _ROLE_FILTERS],
+            None,
+            _normal(np.where(flat, 1.5, 0.4) * channel, ~flat * channel),
         )
         self.role_abundance = weight("role_abundance", [self.roles], None, _normal(1.0))
         self.role_bias = weight("role_bias", [_ROLE_FILTERS], None, "zeros")
@@ -158,7 +170,8 @@ class RoleFillerAttention(keras.layers.Layer):
         return patch_grid.distinct(patch_grid.aligned(levels, self.patch_size), self.patch_size)
 
     def _role_filters(self) -> tf.Tensor:
-        return tf.reshape(self.role_pixels * self.role_channels, [-1, _ROLE_FILTERS])
+        channels = _ROLE_CHANNEL_PACE * self.role_channels
+        return tf.reshape(self.role_pixels * channels, [-1, _ROLE_FILTERS])
 
     def _roles(self, patches: tf.Tensor, abundance: tf.Tensor) -> tf.Tensor:
         gain = 5 * tf.math.rsqrt(tf.reduce_sum(tf.square(patches), 1, keepdims=True) + 1)
@@ -214,9 +227,10 @@ class RoleFillerAttention(keras.layers.Layer):
         within, across = (self._match(some, x, progress) for x in (some, tf.roll(some, 1, 0)))
         roles_size = _size(self._role_filters()) + _size(self.role_logits.kernel)
         maps = self.filler_pixels[:, 0, :, :, 0], self.filler_channels[:, :, 0]
+        late = tf.nn.relu(progress - _TIGHTENING_FROM) / (1 - _TIGHTENING_FROM)
         terms = {
             "invariance": (
-                self.invariance_weight * progress,
+                self.invariance_weight * late,
                 role_losses.cast_spread(roles, counts, first),
             ),
             "separation": (
@@ -228,11 +242,11 @@ class RoleFillerAttention(keras.layers.Layer):
                 -role_losses.sharing(within, across, counts[:_SHARING_FRAMES]) if self.heads else 0,
             ),
             "confidence": (
-                self.confidence_weight * progress,
+                self.confidence_weight * late,
                 role_losses.indecision(roles, counts),
             ),
             "variety": (self.variety_weight, sum(map(role_losses.narrowness, maps))),
-            "weight_decay": (self.weight_decay, roles_size + 2 * _size(self.code.kernel)),
+            "weight_decay": (self.weight_decay * late, roles_size + 2 * _size(self.code.kernel)),
         }
         for name, (weight, loss) in terms.items():
             self.add_loss(extra_losses.label(weight * loss, name))

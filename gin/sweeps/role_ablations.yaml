@@ -2,7 +2,7 @@ about: Which parts of the learned agent matter, from 8 contexts of shapes, on th
 seeds: [0, 1, 2]
 agent: role_filler
 contexts: "shapes:8"
-gin_params: ["Experiment.test_suites = ['shapes_validation']"]
+gin_params: ["Experiment.test_suites = ['shapes_validation']", Experiment.evaluation_episodes = 20]
 variants:
   whole: {}
   no role loss:

@@ -13,6 +13,8 @@ from carla_tf.envs.grid.rules import GridState, Operations, Rules
 from carla_tf.envs.task import GridTask
 from carla_tf.errors import UserError
 
+_FEW = 6  # For so few, XLA finds the largest values faster one by one.
+
 
 class _OnTensors(Operations):
     library = tf
@@ -30,7 +32,13 @@ class _OnTensors(Operations):
         return tf.reduce_sum(values, 1)
 
     def largest(self, values: tf.Tensor, count: int) -> tf.Tensor:
-        return tf.math.top_k(values, count).indices
+        if count > _FEW:
+            return tf.math.top_k(values, count).indices
+        found = []
+        for _ in range(count):
+            found.append(tf.argmax(values, 1, tf.int32))
+            values = tf.where(found[-1][:, None] == tf.range(values.shape[1]), -np.inf, values)
+        return tf.stack(found, 1)
 
     def take(self, table: tf.Tensor, indices: tf.Tensor) -> tf.Tensor:
         return tf.gather(table, indices)
