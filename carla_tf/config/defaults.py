@@ -12,6 +12,12 @@ from carla_tf.envs.protocol import GENERAL_AGENT, Task
 
 _LOG = logging.getLogger(__name__)
 _PENALTY = "PPO.revisit_penalty"
+# With its own values, role_filler solves MiniGrid's tasks and then loses them again.
+_CAUTIOUS = {
+    "PPO.learning_rate": 1e-3,
+    "PPO.greedy_share": 0.0,
+    "RoleFillerAttention.invariance_weight": 0.0,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,14 +62,32 @@ def add_for_vectors(job: Job, task: Task) -> None:
         job.add_defaults(settings)
 
 
+def _override(job: Job, configuration: Configuration, file: str, values: Canonical) -> list[str]:
+    """Binds those of `values` whose names the shipped `file` had the last word on."""
+    place = f"{resources.GIN_DIR / file}.gin"
+    names = [
+        x for x in values if (bound := configuration.find(x)) and bound.place.startswith(place)
+    ]
+    for name in names:
+        job.bind(name, default(values[name]))
+    return names
+
+
 def keep_earlier(job: Job, configuration: Configuration, resumed: Resumed | None) -> None:
     """So that the command which began a run still continues it, after its gin file has changed."""
+    stored = resumed.settings if resumed else {}
     for file, earlier in formats.EARLIER_DEFAULTS.items():
-        for name, value in earlier.items():
-            bound = configuration.find(name)
-            had_it = resumed and resumed.settings.get(name) == value
-            if had_it and bound and bound.place.startswith(f"{resources.GIN_DIR / file}.gin"):
-                job.bind(name, default(value))
+        _override(
+            job, configuration, file, {k: v for k, v in earlier.items() if stored.get(k) == v}
+        )
+
+
+def temper_role_filler(job: Job, configuration: Configuration, task: Task) -> None:
+    if task.default_agent in ("relational", "role_filler"):
+        return
+    if names := _override(job, configuration, "agents/role_filler", _CAUTIOUS):
+        changes = ", ".join(f"{name} = {_CAUTIOUS[name]}" for name in names)
+        _LOG.info("role_filler wasn't tuned on tasks like %s, so %s.", task.name, changes)
 
 
 def drop_unsound_shaping(

@@ -147,6 +147,7 @@ def assembled(settings: Settings, folder: RunFolder | None = None) -> Iterator[A
         default_agent = None if named else defaults.add_agent(job, task, resumed)
         defaults.add_for_vectors(job, task)
         defaults.keep_earlier(job, configuration, resumed)
+        defaults.temper_role_filler(job, configuration, task)
         defaults.drop_unsound_shaping(job, configuration, task, resumed)
         experiment = gin.get_configurable(Experiment)()
         env = experiment.task.batched_env()

@@ -76,3 +76,18 @@ def test_the_command_says_which_agent_it_chose(cli, tmp_path):
 )
 def test_role_filler_is_the_default_where_relational_cannot_see(contexts, settings, agent):
     assert GridTask(contexts, **settings).default_agent == agent
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"contexts": "shapes:8"}, [4e-3, 1, 0.3]),
+        ({}, [4e-3, 1, 0.3]),
+        ({"env": "Counter-v0"}, [1e-3, 0, 0]),
+        ({"env": "Counter-v0", "gin_params": ["PPO.greedy_share=0.5"]}, [1e-3, 0.5, 0]),
+    ],
+)
+def test_role_filler_is_cautious_on_tasks_that_it_was_not_tuned_on(settings, expected):
+    names = ["PPO.learning_rate", "PPO.greedy_share", "RoleFillerAttention.invariance_weight"]
+    with assembled(Settings("role_filler", **settings)) as assembly:
+        assert [assembly.settings[name] for name in names] == expected

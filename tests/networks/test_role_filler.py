@@ -91,7 +91,7 @@ def test_a_users_own_model_learns_with_it_and_is_saved(shape, tmp_path):
 
 @pytest.mark.slow
 def test_it_trains_on_an_outside_environment(tmp_path):
-    settings = {"env": "MiniGrid-Empty-5x5-v0", "steps": 12_288, "progress": False}
+    settings = {"env": "MiniGrid-Empty-5x5-v0", "steps": 16_384, "progress": False}
     rollout = ["Experiment.num_envs=16", "PPO.minibatch_size=128"]
     scores = carla_tf.train(tmp_path, agent="role_filler", gin_params=rollout, **settings)
     assert scores["greedy"]["MiniGrid-Empty-5x5-v0"]["return"] > 0.9
