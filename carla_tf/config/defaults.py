@@ -12,7 +12,7 @@ from carla_tf.envs.protocol import GENERAL_AGENT, Task
 
 _LOG = logging.getLogger(__name__)
 _PENALTY = "PPO.revisit_penalty"
-# With its own values, role_filler solves MiniGrid's tasks and then loses them again.
+# With its own values, role_filler solves MiniGrid's Empty and then loses it again.
 _CAUTIOUS = {
     "PPO.learning_rate": 1e-3,
     "PPO.greedy_share": 0.0,
