@@ -20,11 +20,12 @@ from carla_tf.errors import UserError, check_count, unknown
 
 MAX_RUNS = 10_000
 _NAME_BYTES = 255  # What file systems allow.
-_SETTING_KEYS = ("agent", "contexts", "env", "steps", "gin_files", "gin_params")
+_TEXT_LISTS = ("gin_files", "gin_params", "vary")
+_SETTING_KEYS = ("agent", "contexts", "env", "steps", *_TEXT_LISTS)
 _PLAN_KEYS = ("about", "seeds", "variants", *_SETTING_KEYS)
 
 Vary = Mapping[str, Sequence[Any]] | Sequence[str]
-Changes = Mapping[str, Any]  # Fields of `Settings`.
+Changes = Mapping[str, Any]  # Fields of `Settings` and, in a plan, "vary".
 
 
 def _file_names(value: Any) -> Iterator[str]:
@@ -78,10 +79,11 @@ def _checked(mapping: Any, keys: Sequence[str], place: str) -> Changes:
     for key, value in mapping.items():
         if key not in keys:
             raise UserError(f"{place}: {unknown('key', key, keys).message}")
-        if key in ("gin_files", "gin_params", "seeds") and not isinstance(value, list):
+        if key in (*_TEXT_LISTS, "seeds") and not isinstance(value, list):
             raise UserError(f"{place}: {key} must be a list, even of one.")
-        if key in ("gin_files", "gin_params") and not all(isinstance(item, str) for item in value):
-            raise UserError(f"{place}: each of {key} must be text, such as 'NOISE=8'.")
+        if key in _TEXT_LISTS and not all(isinstance(item, str) for item in value):
+            example = "'NOISE=[0, 8]'" if key == "vary" else "'NOISE=8'"
+            raise UserError(f"{place}: each of {key} must be text, such as {example}.")
         if key in ("agent", "env") and not isinstance(value, str | None):
             raise UserError(
                 f"{place}: {key} must be one name. Give each {key} a variant of its own."
@@ -149,34 +151,44 @@ def _alternatives(text: str) -> list[str]:
     except SyntaxError:
         tree = None
     if not isinstance(tree, ast.List) or not tree.elts:
-        raise UserError(f"--vary={text!r} must look like 'NOISE=[0, 8]'.")
+        raise UserError(f"vary: {text!r} must look like 'NOISE=[0, 8]'.")
     return [f"{name}={ast.get_source_segment(values, element)}" for element in tree.elts]
+
+
+def _last_word(*layers: Vary) -> list[list[str]]:
+    """Where two layers vary one name, the later one's values replace the other's."""
+    axes: list[list[str]] = []
+    for later in map(_axes, layers):
+        names = {axis[0].partition("=")[0] for axis in later}
+        axes = [axis for axis in axes if axis[0].partition("=")[0] not in names] + later
+    return axes
 
 
 def _merge(*layers: Changes) -> Settings:
     merged: dict[str, Any] = {"gin_files": [], "gin_params": []}
     for layer in layers:
         for key, value in layer.items():
-            if value is not None:
+            if value is not None and key != "vary":
                 merged[key] = [*merged[key], *value] if key.startswith("gin_") else value
     return Settings(**merged)
 
 
 def jobs_of(plan: Plan, vary: Vary, changes: Changes) -> list[Job]:
     """One seed of every variant comes first, so that early results cover them all."""
-    axes = _axes(vary)
+    axes = {
+        label: _last_word(plan.common.get("vary", ()), variant.get("vary", ()), vary)
+        for label, variant in plan.variants.items()
+    }
     if len(set(map(str, plan.seeds))) < len(plan.seeds):
         raise UserError("A seed is listed twice.")
-    runs = len(plan.seeds) * len(plan.variants) * math.prod(map(len, axes))
+    runs = len(plan.seeds) * sum(math.prod(map(len, x)) for x in axes.values())
     check_count("The number of runs", runs, 1, MAX_RUNS)
     jobs: dict[str, Job] = {}
-    for seed, (label, variant), chosen in itertools.product(
-        plan.seeds, plan.variants.items(), itertools.product(*axes)
-    ):
+    points = [(label, x) for label in plan.variants for x in itertools.product(*axes[label])]
+    for seed, (label, chosen) in itertools.product(plan.seeds, points):
         naming = [f"Experiment.name={label!r}"] if plan.names_runs else []
-        settings = _merge(
-            plan.common, variant, changes, {"seed": seed, "gin_params": [*naming, *chosen]}
-        )
+        own = {"seed": seed, "gin_params": [*naming, *chosen]}
+        settings = _merge(plan.common, plan.variants[label], changes, own)
         folder = re.sub(r"[^\w.=+-]+", "_", "_".join([label, *chosen])).strip("._")[:120] or "run"
         folder = folder.encode()[:_NAME_BYTES].decode(errors="ignore")
         name = f"{folder}/seed{seed}"

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import shutil
@@ -40,6 +41,27 @@ def test_jobs_are_the_product_of_agents_seeds_and_values():
     assert last.gin_params == ["NOISE=8", "Experiment.intervention=@ColourIntervention()"]
 
 
+def test_a_variant_and_then_a_flag_replace_the_values_that_a_plan_varies(tmp_path):
+    (path := tmp_path / "plan.yaml").write_text(
+        """
+        seeds: [0]
+        vary: ["NOISE = [0, 4, 8]", "OFFSET = [1]"]
+        variants:
+          every: {}
+          some: {vary: ["NOISE=[2]"]}
+        """
+    )
+
+    def names(vary):
+        return [job.name for job in plan.jobs_of(plan.read_plan(str(path)), vary, {})]
+
+    assert names([]) == [
+        *(f"every_NOISE={x}_OFFSET=1/seed0" for x in (0, 4, 8)),
+        "some_OFFSET=1_NOISE=2/seed0",
+    ]
+    assert names({"NOISE": [6]}) == [f"{x}_OFFSET=1_NOISE=6/seed0" for x in ("every", "some")]
+
+
 def test_a_variants_name_cannot_lead_out_of_the_sweep():
     [job] = plan.jobs_of(plan.Plan({"../../$(x) y": {}}, seeds=[0]), [], {})
     assert job.name == "x_y/seed0"
@@ -74,7 +96,8 @@ def test_a_plans_mistakes_are_named(tmp_path):
 @pytest.mark.parametrize("name", plan.shipped_plans())
 def test_every_variant_of_a_shipped_plan_builds(name):
     chosen = plan.read_plan(name)
-    for label, job in zip(chosen.variants, plan.jobs_of(chosen, [], {}), strict=False):
+    for label, variant in chosen.variants.items():
+        job = plan.jobs_of(dataclasses.replace(chosen, variants={label: variant}), [], {})[-1]
         with assembled(job.settings) as assembly:
             assert assembly.name == label
 
