@@ -6,7 +6,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from minigrid.minigrid_env import MiniGridEnv
-from minigrid.wrappers import RGBImgObsWrapper, RGBImgPartialObsWrapper
+from minigrid.wrappers import RGBImgPartialObsWrapper
+
+from carla_tf.envs.outside.minigrid_frames import WholeGrid
 
 _TILE_SIZE = 8
 _RESETS = 24
@@ -31,4 +33,4 @@ def examine(env: gymnasium.Env[Any, Any]) -> tuple[bool, set[str]]:
 
 
 def drawn(env: gymnasium.Env[Any, Any], partial_view: bool) -> gymnasium.Env[Any, Any]:
-    return (RGBImgPartialObsWrapper if partial_view else RGBImgObsWrapper)(env, _TILE_SIZE)
+    return (RGBImgPartialObsWrapper if partial_view else WholeGrid)(env, _TILE_SIZE)
