@@ -32,7 +32,7 @@ class Policy:
         sizes = {name: tuple(spec.shape[1:]) for name, spec in self._specs.items()}
         self.image_shape, self.inputs = sizes.get("image"), frozenset(sizes)
         self.vector_size, self.state_size = (sizes.get(x, [0])[0] for x in ("vector", "state"))
-        self.reads_context, self.reads_first = "context" in sizes, "first" in sizes
+        self.reads_context = "context" in sizes
         outputs = signature.structured_outputs
         self.num_actions = outputs["logits"].shape[-1] if "logits" in outputs else None
         self.action_shape = tuple(outputs["action"].shape[1:])

@@ -80,7 +80,7 @@ def test_the_export_takes_first_only_if_its_actions_depend_on_it(tmp_path, acts)
     assert [row["loss/clock"] for row in rows(tmp_path)] == [0, 0.5]
     policy, images = carla_tf.load_policy(tmp_path), frames(1).repeat(2, 0)
     value = policy(images, first=np.array([True, False]))["value"]
-    assert (value[0] != value[1]) == policy.reads_first == acts
+    assert (value[0] != value[1]) == ("first" in policy.inputs) == acts
     if acts:
         with pytest.raises(UserError, match="needs `first`"):
             policy(images)
