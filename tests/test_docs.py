@@ -1,4 +1,4 @@
-"""Runs the docs' examples in order, with each training run cut to one iteration."""
+"""Runs the docs' examples in order, with the long work cut short."""
 
 import importlib.util
 import re
@@ -7,19 +7,32 @@ import shlex
 import pytest
 from helpers import REPOSITORY
 
+from carla_tf.benchmark import runner
+from carla_tf.sweeps import plan
+
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-WITH_EXAMPLES = sorted(
-    page.stem for page in REPOSITORY.glob("docs/*.md") if BLOCK.search(page.read_text("utf-8"))
-)
+PAGES = {
+    str(page.relative_to(REPOSITORY)): page.read_text(encoding="utf-8")
+    for pattern in ("README.md", "docs/*.md", "saved_models/*/README.md")
+    for page in sorted(REPOSITORY.glob(pattern))
+}
+BRIEFLY = ["--steps=1", "--gin_param=Experiment.evaluation_episodes=1"]
+
+
+@pytest.fixture
+def two_runs_a_sweep_and_no_timings(monkeypatch):
+    jobs_of = plan.jobs_of
+    monkeypatch.setattr(plan, "jobs_of", lambda *arguments: jobs_of(*arguments)[:2])
+    monkeypatch.setattr(runner, "_measure", lambda name, sides, repeats: [[1.0]] * len(sides))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", WITH_EXAMPLES)
+@pytest.mark.usefixtures("two_runs_a_sweep_and_no_timings")
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)])
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = BLOCK.findall((REPOSITORY / f"docs/{page}.md").read_text(encoding="utf-8"))
-    assert blocks
-    for language, text in blocks:
+    (tmp_path / "docs").symlink_to(REPOSITORY / "docs")
+    for language, text in BLOCK.findall(PAGES[page]):
         text = re.sub(r"(?<!n_)(?<!num_)(?<!max_)steps=[\d_]+", "steps=1", text)
         text = re.sub(r"evaluation_episodes=\d+", "evaluation_episodes=1", text)
         if named := re.match(r"# (\w+\.\w+)\n", text):
@@ -27,15 +40,26 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
         elif language == "python":
             if "stable_baselines3" not in text or importlib.util.find_spec("stable_baselines3"):
                 exec(text, {})
-        elif language == "sh":
+        else:
+            assert language == "sh", f"Nothing would run this block:\n{text}"
             for line in text.replace("\\\n", " ").splitlines():
-                program, *arguments = shlex.split(line, comments=True)
-                status, _, err = cli(*arguments)
+                program, command, *flags = shlex.split(line, comments=True)
+                if command in ("train", "sweep"):
+                    flags += [flag for flag in BRIEFLY if flag not in flags]
+                status, _, err = cli(command, *flags)
                 assert (program, status) == ("carla-tf", 0), f"{line}\n{err}"
 
 
-def test_links_lead_somewhere():
-    for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
-        prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
-        for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+def test_no_command_hides_in_an_indented_block():
+    assert not [page for page, text in PAGES.items() if "\n    carla-tf " in text]
+
+
+def test_links_lead_to_a_file_and_its_heading():
+    for page, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", BLOCK.sub("", text)):
+            path = (REPOSITORY / page).parent / target if target else REPOSITORY / page
+            assert path.exists(), f"{page}: {target}"
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+                anchors = [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+                assert anchor in anchors, f"{page}: {target}#{anchor}"
