@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from carla_tf.envs.grid.scores import OUTCOMES
-from carla_tf.reports import archive, runs
+from carla_tf.reports import archive, runs, trends
 from carla_tf.reports.statistics import Estimate
 from carla_tf.reports.tables import Row, Tables
 
@@ -190,6 +190,15 @@ def role_filler(cells: list[str]) -> Cells:
     return by_seed(tables, plain(cells[1]), *tables.scores[plain(cells[1])])
 
 
+def curve(cells: list[str]) -> Cells:
+    suite = f"{plain(cells[0])}_test"
+    [trend] = (x for x in trends.over_contexts(report("curve")) if x.suite == suite)
+    points = {x.tick: x.estimates["test"] for x in trend.points if x.line.label == plain(cells[1])}
+    enough = (tick for tick, score in points.items() if score and score.mean >= 0.9)
+    scores = {tick: interval(score) for tick, score in points.items()}
+    return {**scores, "Contexts for 0.9": next(enough, "not reached")}
+
+
 def role_ablations(cells: list[str]) -> Cells:
     [tables], suite = report("role_ablations"), "shapes_validation"
     return by_seed(tables, suite, row("role_ablations", cells[0], suite))
@@ -238,6 +247,7 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
     "carla verdicts": functools.partial(verdict, ("carla_agents", "carla_encoders"), "carla90"),
     "reinforce": functools.partial(single, "reinforce", "carla90"),
     "carla_vaes": vaes,
+    "curve": curve,
     "role_filler": role_filler,
     "role_ablations": role_ablations,
     "sb3": sb3,

@@ -15,15 +15,19 @@ tables = runpy.run_path(str(REPOSITORY / "docs/tables.py"))
 
 @pytest.mark.parametrize("sweep", sorted(set(SWEEPS) & set(plan.shipped_plans())))
 def test_every_run_of_a_kept_sweep_is_there(sweep):
-    planned = plan.read_plan(sweep)
-    kept = [(result.agent, result.seed) for result in archive.read(RESULTS / sweep)]
-    assert sorted(kept) == sorted(
-        (name, seed) for name in planned.variants for seed in planned.seeds
-    )
+    jobs = plan.jobs_of(plan.read_plan(sweep), [], {})
+    planned = [
+        (binding, job.settings.seed)
+        for job in jobs
+        for binding in job.settings.gin_params
+        if binding.startswith("Experiment.name=")
+    ]
+    kept = [(f"Experiment.name={x.agent!r}", x.seed) for x in archive.read(RESULTS / sweep)]
+    assert sorted(kept) == sorted(planned)
 
 
 def test_the_archives_are_small():
-    assert sum(path.stat().st_size for path in RESULTS.glob("*/*")) < 3_000_000
+    assert sum(path.stat().st_size for path in RESULTS.glob("*/*")) < 5_000_000
 
 
 def test_every_table_of_results_is_generated_and_current():
