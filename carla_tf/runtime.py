@@ -76,8 +76,6 @@ def start(*modules: str) -> None:
 
 def _start(modules: Sequence[str]) -> None:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # Off by default on AMD; twice as fast.
-    # Or a convolution's gradient is set up afresh at every step.
-    os.environ.setdefault("TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE", "false")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # Real errors arrive as exceptions.
     os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Sweep workers share a GPU.
