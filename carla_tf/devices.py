@@ -40,7 +40,7 @@ def compiles_networks(has_images: bool = True, has_memory: bool = False) -> bool
 
 
 def has_fast_strided_gradient() -> bool:
-    """oneDNN's takes half as long again as a plain convolution with the same result."""
+    """oneDNN's is slower than a matrix product with the same result."""
     return on_gpu()
 
 

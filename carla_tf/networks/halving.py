@@ -5,19 +5,29 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 import tf_keras as keras
+from numpy.lib.stride_tricks import sliding_window_view
 
 from carla_tf import devices
 
 _STRIDES = [1, 2, 2, 1]
 
 
+def _windows(maps: tf.Tensor) -> tf.Tensor:
+    """Each 2x2 window over the maps and a rim of zeros, [batch, rows + 1, columns + 1, 2, 2, n]."""
+    _, rows, columns, filters = maps.shape
+    count = rows * columns
+    places = np.pad(np.arange(count, dtype=np.int32).reshape(rows, -1), 1, constant_values=count)
+    with_zeros = tf.pad(tf.reshape(maps, [-1, count, filters]), [[0, 0], [0, 1], [0, 0]])
+    return tf.gather(with_zeros, sliding_window_view(places, (2, 2)), axis=1)
+
+
 def _input_gradient(upstream: tf.Tensor, kernel: tf.Tensor, height: int, width: int) -> tf.Tensor:
-    """The transposed convolution, as a plain one that yields each 2x2 block of pixels at once."""
+    """The transposed convolution, as one product that yields each 2x2 block of pixels at once."""
     _, _, channels, filters = kernel.shape
     taps = tf.reverse(tf.reshape(kernel, [2, 2, 2, 2, channels, filters]), [0, 2])
-    taps = tf.reshape(tf.transpose(taps, [0, 2, 5, 1, 3, 4]), [2, 2, filters, 4 * channels])
-    blocks = tf.nn.conv2d(upstream, taps, 1, [[0, 0], [1, 1], [1, 1], [0, 0]])
-    _, rows, columns, _ = blocks.shape
+    taps = tf.reshape(tf.transpose(taps, [0, 2, 5, 1, 3, 4]), [4 * filters, 4 * channels])
+    windows = _windows(upstream)
+    blocks, (rows, columns) = tf.reshape(windows, [-1, 4 * filters]) @ taps, windows.shape[1:3]
     by_block = np.arange(4 * rows * columns, dtype=np.int32).reshape(rows, columns, 2, 2)
     places = by_block.transpose(0, 2, 1, 3).reshape(2 * rows, 2 * columns)
     pixels = tf.reshape(blocks, [-1, places.size, channels])
