@@ -19,6 +19,8 @@ from carla_tf.errors import run_reporting_errors
 _ONE_THREAD = dict.fromkeys(
     ["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"], "1"
 )
+# Only a new process can ask glibc for huge pages. The user's own tunables come first.
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def start(
@@ -36,7 +38,7 @@ def start(
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.STDOUT,
-            env={**os.environ, **_ONE_THREAD, **(environment or {})},
+            env={**_HUGE_PAGES, **os.environ, **_ONE_THREAD, **(environment or {})},
             start_new_session=True,  # So that Ctrl-C reaches it once, through us.
         )
     assert process.stdin
