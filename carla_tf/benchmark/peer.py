@@ -57,7 +57,15 @@ _NC = {
 }
 _CAM = {**_NC, "learning_rate": 7e-4, "n_steps": 512, "batch_size": 128, "n_epochs": 4}
 _WIDE = {**_NC, "batch_size": 256, "n_epochs": 3}
-_OURS = {**_WIDE, "n_steps": 64, "learning_rate": _falling(2e-3), "gamma": 0.97, "gae_lambda": 0.9}
+# The quickest to learn causal_train, of four that were tried.
+_TUNED = {
+    **_WIDE,
+    "n_steps": 64,
+    "learning_rate": _falling(2e-3),
+    "gamma": 0.93,
+    "gae_lambda": 0.7,
+    "ent_coef": 0.03,
+}
 # These two are RL Baselines3 Zoo's.
 _CARTPOLE = {
     "policy": "MlpPolicy",
@@ -82,7 +90,7 @@ _SETUPS: dict[str, tuple[Callable[[], Any], int, int, dict[str, Any]]] = {
     "papers/cam": (_grid, 8, 4_096_000, _CAM),
     "minigrid": (_minigrid, 8, 4_096_000, _CAM),
     "atari": (_atari, 16, 10_000_000, {**_WIDE, "n_steps": 128, "clip_range": 0.1}),
-    "causal_train": (_grid, 64, 1_000_000, _OURS),
+    "causal_train": (_grid, 64, 1_000_000, _TUNED),
     "CartPole-v1": (functools.partial(gymnasium.make, "CartPole-v1"), 8, 100_000, _CARTPOLE),
     "Pendulum-v1": (functools.partial(gymnasium.make, "Pendulum-v1"), 4, 100_000, _PENDULUM),
 }
