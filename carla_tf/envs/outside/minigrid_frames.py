@@ -8,8 +8,6 @@ from minigrid.core.world_object import WorldObj
 from minigrid.minigrid_env import MiniGridEnv
 from minigrid.wrappers import RGBImgObsWrapper
 
-_TILES: dict[tuple[Any, ...], bytes] = {}
-
 
 def _draws_as_usual(env: MiniGridEnv) -> bool:
     return type(env.grid) is Grid and all(
@@ -27,11 +25,11 @@ def _in_sight(env: MiniGridEnv) -> set[tuple[int, int]]:
 
 
 def _tile(cell: WorldObj | None, direction: int | None, is_lit: bool, size: int) -> bytes:
-    """MiniGrid keeps its tiles under the same key, but as floats."""
-    key = (cell and cell.encode(), direction, is_lit, size)
-    if key not in _TILES:
-        _TILES[key] = Grid.render_tile(cell, direction, is_lit, size).astype(np.uint8).tobytes()
-    return _TILES[key]
+    """Kept in MiniGrid's own cache, which a task clears when it changes how things look."""
+    kept, key = Grid.tile_cache, (bytes, cell and cell.encode(), direction, is_lit, size)
+    if key not in kept:
+        kept[key] = Grid.render_tile(cell, direction, is_lit, size).astype(np.uint8).tobytes()
+    return kept[key]
 
 
 def _frame(env: MiniGridEnv, size: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 import gymnasium
 import numpy as np
 import pytest
+from minigrid.core.constants import COLORS
+from minigrid.core.grid import Grid
 from minigrid.envs import EmptyEnv
 
 from carla_tf.envs.outside.minigrid_frames import WholeGrid
@@ -30,6 +32,14 @@ def assert_drawn_as_minigrid_does(env):
 )
 def test_the_pixels_are_minigrids(name, settings):
     assert_drawn_as_minigrid_does(gymnasium.make(name, **settings))
+
+
+def test_a_task_may_change_its_colours(monkeypatch):
+    env = WholeGrid(EmptyEnv(size=5, highlight=False), 8)
+    env.reset(seed=0)
+    monkeypatch.setitem(COLORS, "green", np.array([10, 20, 30]))
+    monkeypatch.setattr(Grid, "tile_cache", {})
+    assert env.reset(seed=0)[0]["image"][28, 28].tolist() == [10, 20, 30]
 
 
 @pytest.mark.parametrize("method", ["get_frame", "get_full_render"])
