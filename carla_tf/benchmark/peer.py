@@ -57,7 +57,7 @@ _NC = {
 }
 _CAM = {**_NC, "learning_rate": 7e-4, "n_steps": 512, "batch_size": 128, "n_epochs": 4}
 _WIDE = {**_NC, "batch_size": 256, "n_epochs": 3}
-# The quickest to learn causal_train, of four that were tried.
+# The best of four on causal_train, after 245,760 steps of one seed.
 _TUNED = {
     **_WIDE,
     "n_steps": 64,

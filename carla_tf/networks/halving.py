@@ -14,6 +14,7 @@ _STRIDES = [1, 2, 2, 1]
 
 def _windows(maps: tf.Tensor) -> tf.Tensor:
     """Each 2x2 window over the maps and a rim of zeros, [batch, rows + 1, columns + 1, 2, 2, n]."""
+    # tf.image.extract_patches gives these too, but takes several times as long.
     _, rows, columns, filters = maps.shape
     count = rows * columns
     places = np.pad(np.arange(count, dtype=np.int32).reshape(rows, -1), 1, constant_values=count)
