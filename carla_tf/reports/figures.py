@@ -173,14 +173,18 @@ def _places(found: trends.Trend) -> list[float]:
     return np.minimum(np.log2(values), math.log2(finite.max(initial=1)) + 2).tolist()
 
 
-def trend(found: trends.Trend, part: str) -> Figure:
-    """`part` is "test" or "gap"."""
+def _line_labels(some: Sequence[trends.Trend]) -> list[str]:
+    return list(dict.fromkeys(x.line.label for found in some for x in found.points))
+
+
+def trend(found: trends.Trend, part: str, among: Sequence[trends.Trend]) -> Figure:
+    """`part` is "test" or "gap". An agent has one colour in all the plots of `among`."""
     measure = names.heading(found.measure)
     figure, axes = _panel(
         xlabel=found.setting, ylabel=measure if part == "test" else "Training minus test"
     )
     places, lines = _places(found), {}
-    labels = list(dict.fromkeys(x.line.label for x in found.points))
+    labels, everyone = _line_labels([found]), _line_labels(among)
     for index, label in enumerate(labels):
         points = [
             (place, y)
@@ -192,7 +196,7 @@ def trend(found: trends.Trend, part: str) -> Figure:
         x, estimates = [place + nudge for place, _ in points], [y for _, y in points]
         means = [y.mean for y in estimates]
         lines[label] = axes.errorbar(
-            x, means, _errors(estimates), marker="o", capsize=3, **pen(index)
+            x, means, _errors(estimates), marker="o", capsize=3, **pen(everyone.index(label))
         )
     ticks = dict(zip(places, (x.tick for x in found.points), strict=True))
     crowded: dict[str, Any] = (

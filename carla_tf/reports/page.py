@@ -109,14 +109,18 @@ def _answer(answer: answers.Answer, stem: str, folder: _Folder) -> dict[str, Any
     }
 
 
-def _trend(found: trends.Trend, stem: str, folder: _Folder) -> dict[str, Any]:
+def _trend(
+    found: trends.Trend, among: Sequence[trends.Trend], stem: str, folder: _Folder
+) -> dict[str, Any]:
     has_gap = any(x.trained_on != found.suite for x in found.points)
     by = "Generalisation to" if found.setting == trends.CONTEXTS else f"{found.setting} on"
     return {
         "title": f"{by} {found.title}",
         "table": folder.table(stem, exhibits.trend(found)),
-        "figure": folder.figure(stem, figures.trend(found, "test")),
-        "gap": folder.figure(f"{stem}_gap", figures.trend(found, "gap") if has_gap else None),
+        "figure": folder.figure(stem, figures.trend(found, "test", among)),
+        "gap": folder.figure(
+            f"{stem}_gap", figures.trend(found, "gap", among) if has_gap else None
+        ),
     }
 
 
@@ -159,7 +163,7 @@ def write(roots: Sequence[Path], output: Path) -> Path:
                 for i, x in enumerate(answers.headlines(numbers, curves), 1)
             ],
             trends=[
-                _trend(x, f"{stem}{i}", folder)
+                _trend(x, some, f"{stem}{i}", folder)
                 for stem, some in (("generalisation", curves), ("swept", swept))
                 for i, x in enumerate(some, 1)
             ],

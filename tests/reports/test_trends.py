@@ -1,11 +1,13 @@
 import csv
+import dataclasses
 import json
 import shutil
 
 import pytest
-from helpers import TINY
+from helpers import REPOSITORY, TINY
 
 import carla_tf
+from carla_tf.reports import figures, runs, tables, trends
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +82,17 @@ def test_scores_are_plotted_against_any_swept_value(setting, before, values, tra
     assert rows[0]["setting"].lower().endswith(setting.lower())
     assert [float(x["test"]) for x in rows] == pytest.approx([0.05, 0.25, 0.45][: len(values)])
     assert 'href="swept1.pdf"' in page.read_text(encoding="utf-8")
+
+
+def test_an_agent_keeps_its_colour_in_a_plot_that_lacks_another():
+    sections, _ = runs.collect([REPOSITORY / "docs/results/curve"])
+    whole = next(trends.over_contexts(list(map(tables.Tables, sections))))
+    last = whole.points[-1].line
+    alone = dataclasses.replace(whole, points=[x for x in whole.points if x.line is last])
+
+    def colours(found):
+        [axes] = figures.trend(found, "test", [whole, alone]).axes
+        return [bars.lines[0].get_color() for bars in axes.containers]
+
+    first, *_, final = colours(whole)
+    assert colours(alone) == [final] != [first]
