@@ -22,6 +22,7 @@ _EPISODES = 20
 
 
 def _greedy_return(env_id: str, act: Callable[[np.ndarray], np.ndarray]) -> float:
+    """`evaluate` plays these one at a time, which would take far longer than the race."""
     envs = gymnasium.make_vec(env_id, _EPISODES)
     seen, total, under_way = envs.reset(seed=10**6)[0], 0.0, np.ones(_EPISODES, bool)
     while under_way.any():
