@@ -195,7 +195,8 @@ def curve(cells: list[str]) -> Cells:
     [trend] = (x for x in trends.over_contexts(report("curve")) if x.suite == suite)
     points = {x.tick: x.estimates["test"] for x in trend.points if x.line.label == plain(cells[1])}
     enough = (tick for tick, score in points.items() if score and score.mean >= 0.9)
-    scores = {tick: interval(score) for tick, score in points.items()}
+    ticks = (x.tick for x in sorted(trend.points, key=lambda x: x.member.value))
+    scores = {tick: interval(points[tick]) if tick in points else "" for tick in ticks}
     return {**scores, "Contexts for 0.9": next(enough, "not reached")}
 
 

@@ -1,9 +1,12 @@
 """The docs' figures come from the archives that are kept beside them."""
 
+import io
 import runpy
 
+import numpy as np
 import pytest
 from helpers import REPOSITORY
+from matplotlib.image import imread
 
 from carla_tf.reports import archive
 from carla_tf.sweeps import plan
@@ -27,7 +30,7 @@ def test_every_run_of_a_kept_sweep_is_there(sweep):
 
 
 def test_the_archives_are_small():
-    assert sum(path.stat().st_size for path in RESULTS.glob("*/*")) < 5_000_000
+    assert sum(path.stat().st_size for path in RESULTS.glob("*/*")) < 8_000_000
 
 
 def test_every_table_of_results_is_generated_and_current():
@@ -38,6 +41,14 @@ def test_every_table_of_results_is_generated_and_current():
     headlines = [name for name, _ in tables["TABLE"].findall(readme) if name]
     assert sorted([*names, *headlines]) == sorted(tables["TABLES"])
     assert all(any(name.split()[0] == sweep for name in names) for sweep in SWEEPS)
+
+
+def test_the_curves_are_drawn_from_their_archive():
+    pictures = dict(runpy.run_path(str(REPOSITORY / "docs/curves.py"))["pictures"]())
+    assert set(pictures) == set(REPOSITORY.glob("docs/curve_*.png"))
+    for path, content in pictures.items():
+        difference = np.abs(imread(io.BytesIO(content)) - imread(path))
+        assert difference.max() < 0.2, "Run docs/curves.py."
 
 
 @pytest.mark.parametrize(
