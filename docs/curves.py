@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from carla_tf.reports import figures, runs, trends
-from carla_tf.reports.tables import Tables
+from kept import DOCS, report
 
-DOCS = Path(__file__).resolve().parent
+from carla_tf.reports import figures, trends
 
 
 def pictures() -> Iterator[tuple[Path, bytes]]:
-    sections, _ = runs.collect([DOCS / "results/curve"])
-    curves = list(trends.over_contexts(list(map(Tables, sections))))
+    curves = list(trends.over_contexts(report("curve")))
     with figures.style():
         for curve in curves:
             figure = figures.trend(curve, "test", curves)

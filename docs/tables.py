@@ -7,14 +7,14 @@ columns before those, which say what each row is, stay as written.
 import functools
 import re
 from collections.abc import Callable
-from pathlib import Path
+
+from kept import DOCS, report
 
 from carla_tf.envs.grid.scores import OUTCOMES
-from carla_tf.reports import archive, runs, trends
+from carla_tf.reports import archive, trends
 from carla_tf.reports.statistics import Estimate
 from carla_tf.reports.tables import Row, Tables
 
-DOCS = Path(__file__).resolve().parent
 PAGES = (DOCS / "results.md", DOCS.parent / "README.md")
 TABLE = re.compile(r"^(?:<!-- (.+) -->\n)?((?:\|.*\|\n)+)", re.MULTILINE)
 Cells = dict[str, str]  # By heading.
@@ -27,13 +27,6 @@ _PUBLISHED_VAES = {
     "beta 2.5": ("23.7", "8.8", ".112", ".409", ".83"),
     "beta 10": ("56.0", "1.7", ".023", ".189", ".54"),
 }
-
-
-@functools.cache
-def report(*sweeps: str) -> list[Tables]:
-    sections, left_out = runs.collect([DOCS / "results" / sweep for sweep in sweeps])
-    assert not left_out, left_out
-    return list(map(Tables, sections))
 
 
 def plain(cell: str) -> str:

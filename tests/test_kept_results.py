@@ -1,10 +1,11 @@
 """The docs' figures come from the archives that are kept beside them."""
 
 import io
-import runpy
 
+import curves
 import numpy as np
 import pytest
+import tables
 from helpers import REPOSITORY
 from matplotlib.image import imread
 
@@ -13,7 +14,6 @@ from carla_tf.sweeps import plan
 
 RESULTS = REPOSITORY / "docs/results"
 SWEEPS = sorted(path.name for path in RESULTS.iterdir())
-tables = runpy.run_path(str(REPOSITORY / "docs/tables.py"))
 
 
 @pytest.mark.parametrize("sweep", sorted(set(SWEEPS) & set(plan.shipped_plans())))
@@ -34,17 +34,17 @@ def test_the_archives_are_small():
 
 
 def test_every_table_of_results_is_generated_and_current():
-    results, readme = (page.read_text(encoding="utf-8") for page in tables["PAGES"])
+    results, readme = (page.read_text(encoding="utf-8") for page in tables.PAGES)
     for text in (results, readme):
-        assert tables["filled"](text) == text, "Run docs/tables.py."
-    names = [name for name, _ in tables["TABLE"].findall(results)]
-    headlines = [name for name, _ in tables["TABLE"].findall(readme) if name]
-    assert sorted([*names, *headlines]) == sorted(tables["TABLES"])
+        assert tables.filled(text) == text, "Run docs/tables.py."
+    names = [name for name, _ in tables.TABLE.findall(results)]
+    headlines = [name for name, _ in tables.TABLE.findall(readme) if name]
+    assert sorted([*names, *headlines]) == sorted(tables.TABLES)
     assert all(any(name.split()[0] == sweep for name in names) for sweep in SWEEPS)
 
 
 def test_the_curves_are_drawn_from_their_archive():
-    pictures = dict(runpy.run_path(str(REPOSITORY / "docs/curves.py"))["pictures"]())
+    pictures = dict(curves.pictures())
     assert set(pictures) == set(REPOSITORY.glob("docs/curve_*.png"))
     for path, content in pictures.items():
         difference = np.abs(imread(io.BytesIO(content)) - imread(path))
@@ -55,5 +55,5 @@ def test_the_curves_are_drawn_from_their_archive():
     "swap", [(".409 | .470", ".470 | .409"), ("Goodies left", "Obstacles left")]
 )
 def test_swapped_columns_are_noticed(swap):
-    readme = tables["PAGES"][1].read_text(encoding="utf-8")
-    assert swap[0] in readme and tables["filled"](readme.replace(*swap)) != readme.replace(*swap)
+    readme = tables.PAGES[1].read_text(encoding="utf-8")
+    assert swap[0] in readme and tables.filled(readme.replace(*swap)) != readme.replace(*swap)
