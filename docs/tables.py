@@ -193,6 +193,14 @@ def curve(cells: list[str]) -> Cells:
     return {**scores, "Contexts for 0.9": next(enough, "not reached")}
 
 
+def families(cells: list[str]) -> Cells:
+    family = plain(cells[0])
+    return {
+        heading: interval(row("families", cells[1], suite).estimates["pair_god"])
+        for heading, suite in (("Training", f"{family}:32"), ("Test", f"{family}_test"))
+    }
+
+
 def role_ablations(cells: list[str]) -> Cells:
     [tables], suite = report("role_ablations"), "shapes_validation"
     return by_seed(tables, suite, row("role_ablations", cells[0], suite))
@@ -242,6 +250,7 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
     "reinforce": functools.partial(single, "reinforce", "carla90"),
     "carla_vaes": vaes,
     "curve": curve,
+    "families": families,
     "role_filler": role_filler,
     "role_ablations": role_ablations,
     "sb3": sb3,
