@@ -76,6 +76,11 @@ def full_batch_pieces(sequences: int, length: int) -> int:
     return _fewest_pieces(sequences, (_GPU_FRAMES if on_gpu() else _CACHED_FRAMES) // length)
 
 
+def holds_at_once(learning_bytes: float) -> bool:
+    """Whether a gradient that keeps so much can do without pieces."""
+    return learning_bytes <= 8 * PIECE_BYTES
+
+
 def scoring_block(bytes_per_frame: int) -> int:
     """The most frames that a policy is given at once."""
     most = _GPU_SCORED_FRAMES if on_gpu() else _SCORED_FRAMES

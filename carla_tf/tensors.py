@@ -1,7 +1,7 @@
 """Graphs, loops and selections over nests of tensors."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,13 @@ def fingerprint(rows: tf.Tensor) -> tf.Tensor:
     size = rows.shape[1:].num_elements()
     multipliers = np.random.default_rng(0).integers(-(2**63), 2**63, size, np.int64)
     return tf.reduce_sum(tf.cast(tf.reshape(rows, [-1, size]), tf.int64) * multipliers, 1)
+
+
+def joint_fingerprint(prints: Sequence[tf.Tensor]) -> tf.Tensor:
+    """One for each place in several tensors of fingerprints."""
+    # With `fingerprint`'s multipliers, entry i of one part would count as entry j of another.
+    multipliers = np.random.default_rng(1).integers(-(2**63), 2**63, len(prints), np.int64)
+    return tf.add_n([x * multiplier for x, multiplier in zip(prints, multipliers, strict=True)])
 
 
 def in_pieces(function: Callable[..., Nest], pieces: int, *arguments: Nest) -> Nest:

@@ -17,6 +17,7 @@ from carla_tf.agents.experience import Sequences
 from carla_tf.agents.policy import ActorCriticPolicy, GreedyActorCriticPolicy
 from carla_tf.errors import UserError
 from carla_tf.networks.actor_critic import ActorCritic
+from carla_tf.networks.windows import Windows
 from carla_tf.optimizers import Adam, gradients_of
 from carla_tf.tensors import Metrics, Nest
 
@@ -80,11 +81,11 @@ class OnPolicyAgent(TFAgent):
             )
 
     def _replay(
-        self, batch: Sequences
+        self, batch: Sequences, known: list[Windows] | None = None
     ) -> tuple[tfp.distributions.Distribution, tf.Tensor, Metrics]:
         """The present policy and values on `batch`, and its share of the encoder's own losses."""
         state = tf.nest.map_structure(lambda x: x[:, 0], batch.state)
-        logits, value, losses = self.network.unroll(batch.inputs, state, batch.ended)
+        logits, value, losses = self.network.unroll(batch.inputs, state, batch.ended, known)
         share = tf.reduce_sum(batch.weight)
         policy = self.network.policy_head.distribution(logits)
         return policy, value, {k: share * v for k, v in losses.items()}

@@ -1,5 +1,7 @@
 """REINFORCE with a baseline, with the CARLA paper's update."""
 
+import functools
+
 import gin
 import tensorflow as tf
 from tf_agents.specs import BoundedTensorSpec
@@ -10,7 +12,9 @@ from carla_tf.agents import losses, repeats
 from carla_tf.agents.base import OnPolicyAgent
 from carla_tf.agents.experience import Sequences
 from carla_tf.bounds import Amount, Count, Positive, Share, check_arguments
+from carla_tf.networks import windows
 from carla_tf.networks.actor_critic import ActorCritic
+from carla_tf.networks.windows import Windows
 from carla_tf.tensors import Metrics
 
 
@@ -53,15 +57,19 @@ class Reinforce(OnPolicyAgent):
             else min(2 * steps // self._pieces(steps), steps)
         )
 
-    def _policy_objective(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:
-        policy, _, encoder_losses = self._replay(batch)
+    def _policy_objective(
+        self, batch: Sequences, known: list[Windows] | None = None
+    ) -> tuple[tf.Tensor, Metrics]:
+        policy, _, encoder_losses = self._replay(batch, known)
         by_step = losses.policy_gradient(policy.log_prob(batch.action), batch.advantage)
         loss, entropy = (tf.reduce_sum(batch.weight * x) for x in (by_step, policy.entropy()))
         total = sum(encoder_losses.values(), loss - self._entropy_weight * entropy)
         return total, {"policy_loss": loss, "entropy": entropy, **encoder_losses, "loss": total}
 
-    def _value_objective(self, batch: Sequences) -> tuple[tf.Tensor, Metrics]:
-        _, value, encoder_losses = self._replay(batch)
+    def _value_objective(
+        self, batch: Sequences, known: list[Windows] | None = None
+    ) -> tuple[tf.Tensor, Metrics]:
+        _, value, encoder_losses = self._replay(batch, known)
         loss = tf.reduce_sum(batch.weight * tf.square(value - batch.target))
         return sum(encoder_losses.values(), loss), {"value_loss": loss}
 
@@ -75,17 +83,35 @@ class Reinforce(OnPolicyAgent):
         return terms["loss"], terms
 
     def _update(self, batch: Sequences, seed: tf.Tensor) -> Metrics:
-        batch, pieces = batch.normalised(), self._pieces(batch.action.shape.num_elements())
+        steps = batch.action.shape.num_elements()
+        batch, pieces = batch.normalised(), self._pieces(steps)
+        may_merge = pieces > 1 and devices.lets_shapes_vary(batch.action.shape[0])
+        if may_merge and devices.holds_at_once(steps * self.network.bytes_with_windows()):
+            frames = tensors.merge_leading_axes(batch.inputs["image"])
+            return tf.cond(
+                windows.repeat_enough(frames),
+                lambda: self._take_steps(batch, 1, known=windows.distinct(frames)),
+                lambda: self._take_steps(batch, pieces, may_merge),
+            )
+        return self._take_steps(batch, pieces, may_merge)
+
+    def _take_steps(
+        self,
+        batch: Sequences,
+        pieces: int,
+        may_merge: bool = False,
+        known: list[Windows] | None = None,
+    ) -> Metrics:
         policy, value = self.optimizers["policy"], self.optimizers["value"]
-        terms = self._descend(policy, self._policy_rate, self._policy_objective, batch, pieces)
+        objective = functools.partial(self._policy_objective, known=known)
+        terms = self._descend(policy, self._policy_rate, objective, batch, pieces)
 
         needed, constant = None, 0.0
-        alone = not (self.network.state_size or self.network.needs_whole_batches)
-        if alone and pieces > 1 and devices.lets_shapes_vary(batch.action.shape[0]):
+        if may_merge and not (self.network.state_size or self.network.needs_whole_batches):
             batch, needed, constant = repeats.merged(batch)
 
         def fit_values(_: tuple[()], __: tf.Tensor) -> tuple[tuple[()], Metrics]:
-            objective = self._value_objective
+            objective = functools.partial(self._value_objective, known=known)
             return (), self._descend(value, self._value_rate, objective, batch, pieces, needed)
 
         _, fitted = tensors.scan(fit_values, (), tf.range(self._value_steps))

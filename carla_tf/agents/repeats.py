@@ -18,7 +18,7 @@ def merged(batch: Sequences) -> tuple[Sequences, tf.Tensor, tf.Tensor]:
     first and bear all the weight, their number, and the constant."""
     size = batch.weight.shape[0]
     prints = [tensors.fingerprint(_as_integers(x)) for x in tf.nest.flatten(batch.inputs)]
-    distinct, group = tf.unique(tensors.fingerprint(tf.stack(prints, 1)))
+    distinct, group = tf.unique(tensors.joint_fingerprint(prints))
     weight = tf.math.unsorted_segment_sum(batch.weight, group, size)
     total = tf.math.unsorted_segment_sum(batch.weight * batch.target, group, size)
     target = tf.math.divide_no_nan(total, weight)

@@ -1,5 +1,7 @@
 """The policy and value heads on one shared encoder."""
 
+import math
+
 import tensorflow as tf
 import tf_keras as keras
 
@@ -7,9 +9,10 @@ from carla_tf import tensors
 from carla_tf.envs.batched import BatchedEnv
 from carla_tf.envs.feedback import FEEDBACK
 from carla_tf.errors import UserError, unknown
-from carla_tf.networks import extra_losses, heads, traces
+from carla_tf.networks import extra_losses, heads, traces, windows
 from carla_tf.networks.base import Encoder, Inputs
 from carla_tf.networks.normaliser import Normaliser
+from carla_tf.networks.windows import Windows
 from carla_tf.tensors import Metrics, Nest
 
 _PARTS = ("image", "vector")
@@ -112,6 +115,25 @@ class ActorCritic(tf.Module):
             traces.total_bytes(inputs),
         )
 
+    def bytes_with_windows(self) -> float:
+        """A frame's `learning_bytes` when its distinct windows stand in for it.
+
+        Infinite if they can't: frames must reach state encoders alone, and unchanged.
+        """
+        if "image" not in self.passed_through:
+            return math.inf
+        found = []
+
+        def trace(senses: Inputs, sought_in: tf.Tensor, given: tf.Tensor) -> None:
+            inputs = {**self.precompute(senses), "image": given}
+            features = self._features(inputs, known=windows.distinct(sought_in))
+            is_read = traces.depends((features, self._encoder_losses()), given)
+            found.append(math.inf if is_read else traces.total_bytes(sought_in))
+
+        spec = self.senses_spec(1)
+        tensors.graph(trace).get_concrete_function(spec, spec["image"], spec["image"])
+        return found[0]
+
     @property
     def shared_weights(self) -> list[tf.Variable]:
         tuned = self.code_encoder.trainable_weights if self.code_encoder and self._fine_tune else []
@@ -173,10 +195,13 @@ class ActorCritic(tf.Module):
         code = {} if self.code_encoder is None else {"code": self.code_encoder(unit)}
         return {**code, **self.encoder.inside({"image": unit, **code})}
 
-    def _features(self, inputs: Inputs, training: bool = False) -> Nest:
+    def _features(
+        self, inputs: Inputs, training: bool = False, known: list[Windows] | None = None
+    ) -> Nest:
         inputs = dict(inputs)
         if "image" in inputs:
-            inputs["image"] = tensors.to_unit(inputs["image"])
+            image = tensors.to_unit(inputs["image"])
+            inputs["image"] = windows.noted(image, known) if known else image
         if self.context_labels:
             inputs["context"] = tf.one_hot(inputs["context"], len(self.context_labels))
         if "progress" in self._reads:
@@ -197,15 +222,16 @@ class ActorCritic(tf.Module):
         return *self._heads(features), state
 
     def unroll(
-        self, inputs: Inputs, state: Nest, ended: tf.Tensor
+        self, inputs: Inputs, state: Nest, ended: tf.Tensor, known: list[Windows] | None = None
     ) -> tuple[tf.Tensor, tf.Tensor, Metrics]:
         """Logits [batch, time, actions], values [batch, time] and the encoder's own losses.
 
         `state` is the one before each sequence's first step. It is cleared after each step
-        where `ended` [batch, time] is true.
+        where `ended` [batch, time] is true. `known` are the frames' distinct windows.
         """
         length = ended.shape[1]
-        features = self._features(tensors.merge_leading_axes(inputs), self.encoder.batch_statistics)
+        steps = tensors.merge_leading_axes(inputs)
+        features = self._features(steps, self.encoder.batch_statistics, known)
         if self.state_size:
             features, losses = self._remember_sequences(features, state, ended)
         else:

@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 import tf_keras as keras
 
-from carla_tf.networks import extra_losses
-from carla_tf.networks.halving import HalvingConv
+from carla_tf.networks import extra_losses, windows
+from carla_tf.networks.halving import FILTERS, HalvingConv
 from carla_tf.tensors import Nest
 
 Inputs = dict[str, tf.Tensor]
@@ -112,11 +112,8 @@ class StateEncoder(keras.layers.Layer):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.convolutions = [
-            HalvingConv(filters, keras.initializers.Orthogonal(_RELU_GAIN))
-            for filters in (16, 16, 32, 32)
+            HalvingConv(filters, keras.initializers.Orthogonal(_RELU_GAIN)) for filters in FILTERS
         ]
 
     def call(self, image: tf.Tensor) -> tf.Tensor:
-        for convolution in self.convolutions:
-            image = convolution(image)
-        return image
+        return windows.convolve(image, self.convolutions)

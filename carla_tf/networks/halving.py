@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from carla_tf import devices
 
+FILTERS = (16, 16, 32, 32)  # Of the state encoder's layers.
 _STRIDES = [1, 2, 2, 1]
 
 
