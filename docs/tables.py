@@ -247,6 +247,8 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
     "carla_agents": functools.partial(carla, "carla_agents"),
     "carla_encoders": functools.partial(carla, "carla_encoders"),
     "carla verdicts": functools.partial(verdict, ("carla_agents", "carla_encoders"), "carla90"),
+    "film": functools.partial(carla, "film"),
+    "film verdicts": functools.partial(verdict, ("film",), "carla90"),
     "reinforce": functools.partial(single, "reinforce", "carla90"),
     "carla_vaes": vaes,
     "curve": curve,

@@ -6,8 +6,6 @@ variants:
   carla_concat: {agent: carla_concat}
   carla_film: {agent: carla_film}
   batch statistics: {agent: carla_film, gin_params: [CarlaFilm.batch_statistics = True]}
-  gamma from 0: {agent: carla_film, gin_params: [CarlaFilm.gamma_bias = 0.0]}
-  small kernels: {agent: carla_film, gin_params: [CarlaFilm.small_kernels = True]}
   all three:
     agent: carla_film
     gin_params:
