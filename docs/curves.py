@@ -1,4 +1,4 @@
-"""Draws curve_FAMILY.png from results/curve, as its report does."""
+"""Draws curve_FAMILY.png and reinforce.png from their archives, as the reports do."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +15,9 @@ def pictures() -> Iterator[tuple[Path, bytes]]:
             figure = figures.trend(curve, "test", curves)
             figure.suptitle(family := curve.suite.removesuffix("_test"))
             yield DOCS / f"curve_{family}.png", figures.rendered(figure)["png"]
+        learning = figures.learning_curves(report("reinforce")[0].section, {})
+        assert learning
+        yield DOCS / "reinforce.png", figures.rendered(learning)["png"]
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ columns before those, which say what each row is, stay as written.
 
 import functools
 import re
+import statistics
 from collections.abc import Callable
 
 from kept import DOCS, report
@@ -227,12 +228,23 @@ def warm_start(cells: list[str]) -> Cells:
     }
 
 
+def reinforce(cells: list[str]) -> Cells:
+    found = row("reinforce", cells[0], "carla90")
+    [run] = (x for x in archive.read(DOCS / "results/reinforce") if x.agent == found.label)
+    shared = statistics.fmean(x["return"] for x in run.learning[750:800])
+    return {
+        "Iterations": f"{len(run.learning):,}",
+        **pair_scores(found),
+        "Training return, iterations 751 to 800": number(shared, ".2f"),
+    }
+
+
 def sb3(cells: list[str]) -> Cells:
     return pair_scores(row("sb3", "SB3 PPO", plain(cells[0])))
 
 
-def single(sweep: str, suite: str, cells: list[str]) -> Cells:
-    return pair_scores(row(sweep, cells[0], suite))
+def darla_longer(cells: list[str]) -> Cells:
+    return pair_scores(row("darla_longer", cells[0], "causal_train"))
 
 
 TABLES: dict[str, Callable[[list[str]], Cells]] = {
@@ -243,13 +255,13 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
         for suite in ("causal_train", "causal_seen", "causal_unseen")
     },
     "cam_table1 verdicts": functools.partial(verdict, ("cam_table1",), ""),
-    "darla_longer": functools.partial(single, "darla_longer", "causal_train"),
+    "darla_longer": darla_longer,
     "carla_agents": functools.partial(carla, "carla_agents"),
     "carla_encoders": functools.partial(carla, "carla_encoders"),
     "carla verdicts": functools.partial(verdict, ("carla_agents", "carla_encoders"), "carla90"),
     "film": functools.partial(carla, "film"),
     "film verdicts": functools.partial(verdict, ("film",), "carla90"),
-    "reinforce": functools.partial(single, "reinforce", "carla90"),
+    "reinforce": reinforce,
     "carla_vaes": vaes,
     "curve": curve,
     "families": families,

@@ -45,7 +45,10 @@ def test_every_table_of_results_is_generated_and_current():
 
 def test_the_curves_are_drawn_from_their_archive():
     pictures = dict(curves.pictures())
-    assert set(pictures) == set(REPOSITORY.glob("docs/curve_*.png"))
+    assert set(pictures) == {
+        *REPOSITORY.glob("docs/curve_*.png"),
+        REPOSITORY / "docs/reinforce.png",
+    }
     for path, content in pictures.items():
         difference = np.abs(imread(io.BytesIO(content)) - imread(path))
         assert difference.max() < 0.2, "Run docs/curves.py."

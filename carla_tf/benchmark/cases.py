@@ -57,7 +57,7 @@ _MINIGRID = "MiniGrid-DoorKey-6x6-v0"
 CASES = {
     "ppo_nc": _beside(_training("", "nc", "papers/cam"), 2.5),
     "ppo_cam": _beside(_training("", "cam", "papers/cam"), 2.2),
-    "reinforce_nc": _beside(_training("", "nc", "papers/carla"), 0.6),
+    "reinforce_nc": _beside(_training("", "nc", "papers/carla"), 2),
     "ppo_minigrid": _beside(_training("", "nc", "papers/cam", env=_MINIGRID), 2, "minigrid"),
     "ppo_atari": _beside(_training("", "nc", "tasks/atari"), 2, "atari"),
     "batched_env": _beside(_grid(""), 1000),

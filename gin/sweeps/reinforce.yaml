@@ -1,6 +1,8 @@
-about: The first 50 of the CARLA paper's 3,000 REINFORCE iterations, for nc.
+about: The CARLA paper's REINFORCE on carla90, for up to a third of its 3,000 iterations, with the default VAE.
 seeds: [0]
-steps: 204800
-gin_files: [papers/carla]
+gin_files: [tasks/carla90, algorithms/reinforce]
+gin_params: [Experiment.num_envs = 8, Experiment.rollout_length = 512]
 variants:
-  nc with REINFORCE: {agent: nc}
+  nc with REINFORCE: {agent: nc, steps: 4096000}
+  gt with REINFORCE: {agent: gt, steps: 4096000}
+  carla_concat with REINFORCE: {agent: carla_concat, steps: 3276800}
