@@ -2,16 +2,20 @@
 
 import contextlib
 import json
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
 import tensorflow as tf
 
+import carla_tf
 from carla_tf import tensors
+from carla_tf.checkpoints import Checkpoints
 from carla_tf.config.settings import Settings
 from carla_tf.envs.grid.rules import GridState
 from carla_tf.runs.assembly import assembled
@@ -107,6 +111,25 @@ def assert_same_run(first, second):
     assert rows(first) == rows(second)
     np.testing.assert_equal(stored_state(first), stored_state(second))
     assert (first / "evaluation.json").read_text() == (second / "evaluation.json").read_text()
+
+
+def assert_resumes_exactly(folder, gin_params, at_first=(), on_resuming=(), **settings):
+    """Trains `whole` for three iterations, and resumes a copy that was made during the second."""
+    whole, parts, later = folder / "whole", folder / "parts", []
+    settings |= {"steps": 192, "progress": False}
+
+    def copy(row):
+        if row["iteration"] == 2:
+            shutil.copytree(whole, parts)
+
+    with mock.patch.object(Checkpoints, "due", return_value=True):
+        result = carla_tf.train(
+            whole, gin_params=[*gin_params, *at_first], callback=copy, **settings
+        )
+    carla_tf.train(parts, gin_params=[*gin_params, *on_resuming], callback=later.append, **settings)
+    assert [row["iteration"] for row in later] == [2, 3]
+    assert_same_run(whole, parts)
+    return result
 
 
 def contents(folder):

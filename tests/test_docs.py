@@ -16,25 +16,30 @@ PAGES = {
     for pattern in ("README.md", "docs/*.md", "saved_models/*/README.md")
     for page in sorted(REPOSITORY.glob(pattern))
 }
-BRIEFLY = ["--steps=1", "--gin_param=Experiment.evaluation_episodes=1"]
+BRIEF_RUN = ["--steps=1", "--gin_param=Experiment.evaluation_episodes=1"]
+BRIEFLY = {
+    "train": BRIEF_RUN,
+    "sweep": [*BRIEF_RUN, "--gin_param=Experiment.test_suites=[]"],
+    "evaluate": ["--episodes=1"],
+}
 
 
 @pytest.fixture
-def two_runs_a_sweep_and_no_timings(monkeypatch):
+def one_run_a_sweep_and_no_timings(monkeypatch):
     jobs_of = plan.jobs_of
-    monkeypatch.setattr(plan, "jobs_of", lambda *arguments: jobs_of(*arguments)[:2])
+    monkeypatch.setattr(plan, "jobs_of", lambda *arguments: jobs_of(*arguments)[:1])
     monkeypatch.setattr(runner, "_measure", lambda name, sides, repeats: [[1.0]] * len(sides))
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("two_runs_a_sweep_and_no_timings")
+@pytest.mark.usefixtures("one_run_a_sweep_and_no_timings")
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)])
 def test_the_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "docs").symlink_to(REPOSITORY / "docs")
     for language, text in BLOCK.findall(PAGES[page]):
         text = re.sub(r"(?<!n_)(?<!num_)(?<!max_)steps=[\d_]+", "steps=1", text)
-        text = re.sub(r"evaluation_episodes=\d+", "evaluation_episodes=1", text)
+        text = re.sub(r"episodes=\d+", "episodes=1", text)
         if named := re.match(r"# (\w+\.\w+)\n", text):
             (tmp_path / named[1]).write_text(text)
         elif language == "python":
@@ -44,8 +49,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
             assert language == "sh", f"Nothing would run this block:\n{text}"
             for line in text.replace("\\\n", " ").splitlines():
                 program, command, *flags = shlex.split(line, comments=True)
-                if command in ("train", "sweep"):
-                    flags += [flag for flag in BRIEFLY if flag not in flags]
+                flags += [flag for flag in BRIEFLY.get(command, []) if flag not in flags]
                 status, _, err = cli(command, *flags)
                 assert (program, status) == ("carla-tf", 0), f"{line}\n{err}"
 

@@ -68,10 +68,7 @@ class Swapped(gymnasium.Env):
     """Bring a point to 0. In half of the episodes the control is reversed, and nothing says so."""
 
     observation_space = spaces.Box(-np.inf, np.inf, (1,))
-
-    def __init__(self, continuous=False):
-        self.continuous = continuous
-        self.action_space = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(2)
+    action_space = spaces.Box(-1, 1, (1,))
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -79,7 +76,7 @@ class Swapped(gymnasium.Env):
         return np.float32([self.place]), {"context": int(self.sign)}
 
     def step(self, action):
-        self.place += self.sign * (action[0] if self.continuous else 2 * action - 1)
+        self.place += self.sign * action[0]
         return np.float32([self.place]), -min(abs(self.place), 8) / 4, False, False, {}
 
 

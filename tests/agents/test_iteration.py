@@ -13,6 +13,8 @@ from carla_tf.serving import export
 ONLINE = ["Online.queue_size=100", "Online.steps=2", "VaeRecipe.batch_size=8"]
 EXTRA = {"carla_lstm": ["CarlaLstm.sequence_length=4"], "carla_online": ONLINE}
 REINFORCE = [*SMALL_ROLLOUT, "Experiment.algorithm=@Reinforce", "Reinforce.value_steps=2"]
+# To an algorithm, agents differ in having a code, losses of their own, or a memory.
+ONE_OF_EACH_KIND = ["carla_film", "role_filler", "inferring"]
 
 
 def assert_the_ratio_starts_at_one(iteration):
@@ -25,9 +27,12 @@ def assert_the_ratio_starts_at_one(iteration):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", [SMALL_PPO, REINFORCE], ids=["ppo", "reinforce"])
-@pytest.mark.parametrize("agent", resources.gin_files("agents"))
-def test_every_agent_takes_a_step_with_each_algorithm(agent, algorithm):
+@pytest.mark.parametrize(
+    ("agent", "algorithm"),
+    [pytest.param(agent, SMALL_PPO, id=agent) for agent in resources.gin_files("agents")]
+    + [pytest.param(agent, REINFORCE, id=f"{agent} with REINFORCE") for agent in ONE_OF_EACH_KIND],
+)
+def test_every_agent_takes_a_step(agent, algorithm):
     with iteration_of(agent, *algorithm, *EXTRA.get(agent, [])) as iteration:
         network = iteration.agent.network
         before = values(network.rl_weights)

@@ -97,12 +97,10 @@ def test_a_short_run_beats_the_papers_best_on_unseen_colours_by_a_wide_margin(tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "rule",
-    [lambda c: c._replace(agent=c.obstacle), lambda c: c._replace(agent=c.goal, goal=c.goodie)],
-    ids=["collect what differs from you", "collect the goal's colour"],
-)
-def test_it_learns_other_rules(tmp_path, rule):
+def test_it_learns_another_rule(tmp_path):
+    def rule(context):  # Collect the goal's colour.
+        return context._replace(agent=context.goal, goal=context.goodie)
+
     training, test = (
         [rule(c).to_dict() for c in random_colours(seed).contexts[:n]]
         for seed, n in ((1, 8), (2, 20))

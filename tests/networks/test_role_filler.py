@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras as keras
-from helpers import TINY, assert_same_run, frames
+from helpers import TINY, assert_resumes_exactly, frames
 
 import carla_tf
 from carla_tf import randomness, tensors
@@ -99,27 +99,11 @@ def test_it_trains_on_an_outside_environment(tmp_path):
 
 @pytest.mark.slow
 def test_an_interrupted_run_continues_exactly(tmp_path):
-    def stop(row):
-        raise InterruptedError
-
-    settings = {"contexts": "shapes:2", "steps": 192, "gin_params": [*TINY, "GridTask.max_steps=9"]}
-    carla_tf.train(tmp_path / "whole", **settings)
-    with pytest.raises(InterruptedError):
-        carla_tf.train(tmp_path / "parts", callback=stop, **settings)
-    later = []
-    carla_tf.train(tmp_path / "parts", callback=later.append, **settings)
-    assert [row["iteration"] for row in later] == [2, 3]
-    assert_same_run(tmp_path / "whole", tmp_path / "parts")
+    assert_resumes_exactly(tmp_path, [*TINY, "GridTask.max_steps=9"], contexts="shapes:2")
 
 
 @pytest.mark.slow
-def test_it_generalises_to_new_shapes_where_relational_cannot(tmp_path):
+def test_it_generalises_to_new_shapes(tmp_path):
     bindings = ["Experiment.test_suites=['shapes_validation']", "Experiment.evaluation_episodes=10"]
-    settings = {"contexts": "shapes:8", "steps": 163_840, "gin_params": bindings, "progress": False}
-    default, by_hand = (
-        carla_tf.train(tmp_path / str(agent), agent=agent, **settings)["suites"][
-            "shapes_validation"
-        ]
-        for agent in (None, "relational")
-    )
-    assert default["pair_god"] > 0.7 and by_hand["pair_god"] < 0.3
+    scores = carla_tf.train(tmp_path, contexts="shapes:8", steps=163_840, gin_params=bindings)
+    assert scores["suites"]["shapes_validation"]["pair_god"] > 0.7

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import TINY, TINY_VAE, assert_same_run, params
+from helpers import TINY, TINY_VAE, assert_resumes_exactly, params
 
 import carla_tf
 
@@ -13,11 +13,8 @@ SHORT = [*TINY, "GridTask.max_steps=12"]
 
 @pytest.mark.parametrize("contexts", ["distractors:all", "controls:8"])
 def test_a_run_with_every_nuisance_continues_exactly(contexts, tmp_path):
-    bindings = [*SHORT, "OFFSET=3", "RANDOM_FLOOR=True", "PPO.anneal=False"]
-    settings = {"agent": "nc", "contexts": contexts, "gin_params": bindings, "progress": False}
-    for name, steps in (("whole", 128), ("parts", 64), ("parts", 128)):
-        scores = carla_tf.train(tmp_path / name, steps=steps, **settings)
-    assert_same_run(tmp_path / "whole", tmp_path / "parts")
+    bindings = [*SHORT, "OFFSET=3", "RANDOM_FLOOR=True"]
+    scores = assert_resumes_exactly(tmp_path, bindings, agent="nc", contexts=contexts)
     assert list(scores["suites"]) == [contexts, contexts.split(":")[0] + "_test"]
 
 

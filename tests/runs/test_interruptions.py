@@ -43,18 +43,21 @@ def test_a_run_that_is_stopped_and_killed_again_and_again_ends_like_an_unbroken_
         wait_for(lambda: row_count(root) > count, process)
         return process
 
-    for count, number in ((5, signal.SIGINT), (20, signal.SIGTERM)):
-        process = running_past(count)
+    def stop(process, number):
+        count = row_count(root)
         process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
         status, _, err = finish(process)
         assert status == 128 + number and "Stopped and saved" in err and "Traceback" not in err
         assert int(max(root.glob("checkpoints/*")).name) == row_count(root) < count + 10
 
-    process = running_past(40)
+    stop(running_past(5), signal.SIGINT)
+
+    process = running_past(20)
     process.send_signal(signal.SIGSTOP)  # Holds it in place while a second one tries the folder.
     status, _, err = finish(launch("train", f"--root_dir={root}", *FLAGS))
     assert status == 2 and "Another process is writing" in err
-    kill(process)
+    stop(process, signal.SIGTERM)
 
     for draft in ("checkpoints/.*-partial", ".saved_model*-partial"):
         process = launch("train", f"--root_dir={root}", *FLAGS)

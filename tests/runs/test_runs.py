@@ -8,6 +8,7 @@ import signal
 import time
 
 import pytest
+import yaml
 from helpers import RED_BLUE, TINY, TINY_VAE, assert_same_run, contents, params, rows
 from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -223,20 +224,12 @@ def test_the_table_shows_greedy_play_and_says_which_suites_were_trained_on(tmp_p
 @pytest.mark.slow
 def test_a_run_whose_contexts_outgrow_a_users_file_resumes(tmp_path):
     colours = (f"#{value:06x}" for value in itertools.count(0x400000, 7))
-    suites = [
-        [dict(zip(RED_BLUE[0], colours, strict=False)) for _ in range(10_000)] for _ in range(3)
-    ]
-    (tmp_path / "big.json").write_text(
-        json.dumps({"contexts": suites[0], "test_suites": {"a": suites[1], "b": suites[2]}})
-    )
-    bindings = [
-        *TINY,
-        "Experiment.evaluation_episodes=1",
-        "GridTask.max_steps=1",
-        "TILE_SIZE=4",
-        "Experiment.test_suites=[]",
-    ]
-    carla_tf.train(tmp_path / "run", contexts=tmp_path / "big.json", steps=1, gin_params=bindings)
+    suite = [dict(zip(RED_BLUE[0], colours, strict=False)) for _ in range(1000)]
+    # Being one list, it is saved once, with aliases. The run writes each of them out.
+    tests = {f"copy{number}": suite for number in range(30)}
+    (tmp_path / "big.yaml").write_text(yaml.dump({"contexts": RED_BLUE, "test_suites": tests}))
+    bindings = [*TINY, "Experiment.test_suites=[]"]
+    carla_tf.train(tmp_path / "run", contexts=tmp_path / "big.yaml", steps=1, gin_params=bindings)
     assert (tmp_path / "run/config.gin").stat().st_size > 4 * 2**20
     carla_tf.train(tmp_path / "run", gin_files=[tmp_path / "run/config.gin"], steps=128)
     assert len(rows(tmp_path / "run")) == 2

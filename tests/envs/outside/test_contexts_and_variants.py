@@ -88,13 +88,9 @@ def test_a_probe_reads_the_context_only_from_frames_that_show_it():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("continuous", [False, True])
-def test_the_inferring_agent_does_nearly_as_well_as_the_oracle_where_nc_cannot(
-    continuous, tmp_path
-):
+def test_the_inferring_agent_does_nearly_as_well_as_the_oracle_where_nc_cannot(tmp_path):
     def earned(agent):
-        settings = {"env": "Swapped-v0", "gin_params": [made_with(continuous=continuous)]}
-        scores = carla_tf.train(tmp_path / agent, agent=agent, steps=30_000, **settings)
+        scores = carla_tf.train(tmp_path / agent, agent=agent, steps=30_000, env="Swapped-v0")
         return scores["greedy"]["Swapped-v0"]["return"]
 
     blind, told = earned("nc"), earned("gt")

@@ -9,7 +9,15 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
-from helpers import SMALL_PPO, SMALL_ROLLOUT, TINY, assert_same_run, collect, iteration_of, rows
+from helpers import (
+    SMALL_PPO,
+    SMALL_ROLLOUT,
+    TINY,
+    assert_resumes_exactly,
+    collect,
+    iteration_of,
+    rows,
+)
 from scipy import stats
 from worlds import ACTIONS, OBSERVATIONS, made_with
 
@@ -130,23 +138,21 @@ def test_continuous_losses_are_those_of_scipys_normal(algorithm):
 
 
 SPACES = [
-    ("nc", "vector", "range"),
-    pytest.param("inferring", "mixed", "choice", marks=pytest.mark.slow),
-    pytest.param("inferring", "vector", "range", marks=pytest.mark.slow),
-    pytest.param("gt", "stack", "range", marks=pytest.mark.slow),
+    ("nc", "vector", "range", (1, 3)),
+    pytest.param("inferring", "mixed", "choice", (3, 1), marks=pytest.mark.slow),
+    pytest.param("inferring", "vector", "range", (1, 1), marks=pytest.mark.slow),
+    pytest.param("gt", "stack", "range", (3, 2), marks=pytest.mark.slow),
 ]
 
 
-@pytest.mark.parametrize(("agent", "seen", "done"), SPACES)
-def test_a_run_resumes_exactly_reports_and_serves_in_both_formats(agent, seen, done, tmp_path):
-    bindings = [*TINY, made_with(seen=seen, done=done), "PPO.anneal=False"]
+@pytest.mark.parametrize(("agent", "seen", "done", "processes"), SPACES)
+def test_a_run_resumes_exactly_reports_and_serves_in_both_formats(
+    agent, seen, done, processes, tmp_path
+):
+    bindings = [*TINY, made_with(seen=seen, done=done)]
     bindings += ["Inferring.sequence_length=4"] * (agent == "inferring")
-    for name, steps, processes in (("whole", 192, 1), ("parts", 128, 3), ("parts", 192, 2)):
-        gin_params = [*bindings, f"Experiment.env_processes={processes}"]
-        carla_tf.train(
-            tmp_path / name, agent=agent, env="World-v0", steps=steps, gin_params=gin_params
-        )
-    assert_same_run(tmp_path / "whole", tmp_path / "parts")
+    first, later = ([f"Experiment.env_processes={count}"] for count in processes)
+    assert_resumes_exactly(tmp_path, bindings, first, later, agent=agent, env="World-v0")
     carla_tf.report(tmp_path / "whole", tmp_path / "report")
     assert f"{agent},World-v0,1,192" in (tmp_path / "report/scores.csv").read_text()
 

@@ -88,7 +88,9 @@ def test_a_frame_identifies_its_context_if_it_shows_enough_colours():
 
 @pytest.mark.slow
 def test_the_shipped_vae_meets_its_targets(cli, tmp_path):
-    status, out, _ = cli("probe", "--vae=carla90", "--json", f"--output={tmp_path}")
+    status, out, _ = cli(
+        "probe", "--vae=carla90", "--frames=20000", "--json", f"--output={tmp_path}"
+    )
     results = json.loads(out)
     assert status == 0
     assert results["error"] <= 6.5 and results["kl"] <= 30 and results["mlp_probe"] >= 0.67
