@@ -1,7 +1,7 @@
 """Graphs, loops and selections over nests of tensors."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -62,11 +62,10 @@ def fingerprint(rows: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(tf.reshape(rows, [-1, size]), tf.int64) * multipliers, 1)
 
 
-def joint_fingerprint(prints: Sequence[tf.Tensor]) -> tf.Tensor:
-    """One for each place in several tensors of fingerprints."""
-    # With `fingerprint`'s multipliers, entry i of one part would count as entry j of another.
-    multipliers = np.random.default_rng(1).integers(-(2**63), 2**63, len(prints), np.int64)
-    return tf.add_n([x * multiplier for x, multiplier in zip(prints, multipliers, strict=True)])
+def distinct(prints: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A row for each different fingerprint, and which of those each row is like."""
+    kinds, numbers = tf.unique(prints)
+    return tf.math.unsorted_segment_max(tf.range(tf.size(prints)), numbers, tf.size(kinds)), numbers
 
 
 def in_pieces(function: Callable[..., Nest], pieces: int, *arguments: Nest) -> Nest:

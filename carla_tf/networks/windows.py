@@ -57,8 +57,7 @@ def _distinct_rows(grid: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     rows = words = tf.reshape(grid, [-1, grid.shape[-1]])
     if grid.dtype == tf.uint8:
         words = tf.bitcast(tf.reshape(rows, [rows.shape[0], -1, 4]), tf.int32)
-    kinds, numbers = tf.unique(tensors.fingerprint(words))
-    examples = tf.math.unsorted_segment_max(tf.range(rows.shape[0]), numbers, tf.size(kinds))
+    examples, numbers = tensors.distinct(tensors.fingerprint(words))
     return tf.gather(rows, examples), tf.reshape(numbers, [*grid.shape[:-1], 1])
 
 
