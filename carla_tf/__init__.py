@@ -34,7 +34,7 @@ __all__ = [
     "train",
     "train_vae",
 ]
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 gymnasium.register("ContextualGrid-v0", "carla_tf.envs.grid.minigrid_env:ContextualGridEnv")

@@ -1,4 +1,4 @@
-"""What users stored with an earlier release opens whole. Never regenerate these fixtures."""
+"""What users stored in format 1 opens whole. Never regenerate these fixtures."""
 
 import inspect
 import json
@@ -53,9 +53,9 @@ def assert_serves_its_logits(model, name):
 
 
 def test_every_released_format_has_its_fixtures():
-    assert [path.name for path in sorted(FIXTURES.glob("format_*"))] == [
-        f"format_{version}" for version in range(1, formats.VERSION)
-    ]
+    released = formats.VERSION - ("dev" in carla_tf.__version__)
+    for version in range(1, released + 1):
+        assert (FIXTURES / f"format_{version}/expected.json").exists()
 
 
 def test_config_gin_alone_continues_a_run(stored):
