@@ -243,8 +243,8 @@ def sb3(cells: list[str]) -> Cells:
     return pair_scores(row("sb3", "SB3 PPO", plain(cells[0])))
 
 
-def darla_longer(cells: list[str]) -> Cells:
-    return pair_scores(row("darla_longer", cells[0], "causal_train"))
+def darla(sweep: str, cells: list[str]) -> Cells:
+    return pair_scores(row(sweep, cells[0], "causal_train"))
 
 
 TABLES: dict[str, Callable[[list[str]], Cells]] = {
@@ -255,7 +255,7 @@ TABLES: dict[str, Callable[[list[str]], Cells]] = {
         for suite in ("causal_train", "causal_seen", "causal_unseen")
     },
     "cam_table1 verdicts": functools.partial(verdict, ("cam_table1",), ""),
-    "darla_longer": darla_longer,
+    **{sweep: functools.partial(darla, sweep) for sweep in ("darla", "darla_longer")},
     "carla_agents": functools.partial(carla, "carla_agents"),
     "carla_encoders": functools.partial(carla, "carla_encoders"),
     "carla verdicts": functools.partial(verdict, ("carla_agents", "carla_encoders"), "carla90"),

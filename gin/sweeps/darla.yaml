@@ -1,8 +1,8 @@
-about: darla in the CAM paper's own configuration, then with another VAE, then with larger frames.
-seeds: [0, 1, 2]
+about: darla in the CAM paper's own configuration, then with a fifth of the VAE's epochs at two sizes of frame.
+seeds: [0]
 agent: darla
 gin_files: [papers/cam]
 variants:
   compact VAE: {}
-  published VAE: {gin_params: ["VaeRecipe.architecture = 'published'"]}
-  84x84 frames: {gin_params: [TILE_SIZE = 14]}
+  48x48 frames: {gin_params: [Pretraining.epochs = 20]}
+  84x84 frames: {gin_params: [TILE_SIZE = 14, Pretraining.epochs = 20]}
