@@ -235,7 +235,10 @@ def test_a_rollout_keeps_frames_as_bytes():
     assert kept.observation["image"].dtype == tf.uint8 and not kept.policy_info["precomputed"]
 
 
-@pytest.mark.parametrize("algorithm", [SMALL_PPO, REINFORCE], ids=["ppo", "reinforce"])
+# Over many small steps, rounding can tip a ReLU or the clip, and the two then drift apart.
+@pytest.mark.parametrize(
+    "algorithm", [[*SMALL_PPO, "PPO.minibatch_size=256"], REINFORCE], ids=["ppo", "reinforce"]
+)
 def test_the_tuning_for_a_gpu_computes_what_a_cpus_does(algorithm, monkeypatch):
     results = []
     for on_gpu in (False, True):
