@@ -53,9 +53,10 @@ def assert_serves_its_logits(model, name):
 
 
 def test_every_released_format_has_its_fixtures():
-    released = formats.VERSION - ("dev" in carla_tf.__version__)
-    for version in range(1, released + 1):
-        assert (FIXTURES / f"format_{version}/expected.json").exists()
+    released = formats.VERSION - 1 if "dev" in carla_tf.__version__ else formats.VERSION
+    assert [path.name for path in sorted(FIXTURES.glob("format_*"))] == [
+        f"format_{version}" for version in range(1, released + 1)
+    ]
 
 
 def test_config_gin_alone_continues_a_run(stored):
